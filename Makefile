@@ -1,0 +1,45 @@
+PYTHON ?= python3
+PORT ?= 9092
+VENV := .venv
+BIN := $(VENV)/bin
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+# Use the system's certificates, as pip does.
+export UV_SYSTEM_CERTS ?= true
+
+.PHONY: demo test test-slow lint broker lock
+.PRECIOUS: $(VENV)/%.installed
+
+demo: $(VENV)/run.installed
+	$(BIN)/viewkeel demo
+
+test: lint
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-slow: $(VENV)/test.installed
+	$(BIN)/pytest -q -m slow
+
+lint: $(VENV)/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(BIN)/uv
+	$(COMPILE) pyproject.toml --group test -o requirements/test.txt
+	$(COMPILE) pyproject.toml -c requirements/test.txt -o requirements/run.txt
+	$(COMPILE) pyproject.toml --group bench -o requirements/bench.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+$(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r $< -e .
+	touch $@
+
+# Apart from the rest, because Quix Streams holds confluent-kafka at an older version.
+.venv-bench/installed: requirements/bench.txt pyproject.toml | $(BIN)/uv
+	$(PYTHON) -m venv --without-pip .venv-bench
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-bench/bin/python -r $< -e .
+	touch $@

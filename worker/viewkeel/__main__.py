@@ -1,0 +1,3 @@
+from viewkeel.cli.main import main
+
+main(prog_name="viewkeel")

@@ -1,0 +1,1 @@
+"""The outside world: Kafka, data files, checkpoints, Prometheus."""

@@ -1,0 +1,1 @@
+"""The `viewkeel` command, one file a sub-command."""

@@ -1,0 +1,40 @@
+"""Every error that viewkeel raises on purpose."""
+
+from typing import Literal
+
+Reason = Literal[
+    "no-key",
+    "undecodable",
+    "invalid",
+    "shape",
+    "not-finite",
+    "limit",
+    "wrong-mode",
+    "no-model",
+    "expired",
+    "crash",
+]
+
+
+class ViewkeelError(Exception):
+    """Its message is one line that names the cause."""
+
+
+class InputError(ViewkeelError, ValueError):
+    """Data that cannot be used. Whatever raised it has changed nothing."""
+
+    def __init__(self, message: str, reason: Reason = "invalid") -> None:
+        super().__init__(message)
+        self.reason: Reason = reason
+
+
+class SettingsError(ViewkeelError, ValueError):
+    """A setting is misspelt, out of range, or does not fit the stored state."""
+
+
+class StateError(ViewkeelError):
+    """Stored state is missing, damaged, or belongs to other input."""
+
+
+class BrokerError(ViewkeelError):
+    """Kafka cannot be reached, or refuses what viewkeel needs."""

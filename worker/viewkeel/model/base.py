@@ -1,0 +1,76 @@
+"""What the loop asks of a model.
+
+A model is a `msgspec.Struct` whose fields are its whole state: numbers, strings, lists, dicts,
+other structs and `np.ndarray`s. Storing it is therefore generic, and its field names are part of
+the stored format. Randomness comes from the seed and the step count, so a restored model goes on
+exactly as the original would have.
+"""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from viewkeel.model.outcome import ClusterSummary, Labelling, Update
+from viewkeel.model.spec import ModelSpec
+from viewkeel.model.types import ItemId, Matrix, Views
+
+
+class Model(msgspec.Struct, kw_only=True, dict=True, tag_field="kind"):
+    spec: ModelSpec
+    steps: int = 0
+
+    def summaries(self) -> list[ClusterSummary]:
+        """Every cluster that has an ID, live or dormant."""
+        raise NotImplementedError
+
+    def remembered(self) -> tuple[np.ndarray, np.ndarray]:
+        """The remembered items' coordinates and their present labels, for drawing a map."""
+        raise NotImplementedError
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.spec.seed, self.steps])
+
+
+class BatchModel(Model):
+    """Labels new items. Callers have checked the views against `view_widths`."""
+
+    @property
+    def view_widths(self) -> Mapping[str, int]:
+        """The columns of each view that the model now expects."""
+        raise NotImplementedError
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether IDs have been fixed. Until then every label is -1."""
+        raise NotImplementedError
+
+    @property
+    def minimum_rows(self) -> int:
+        """The rows that the model must have seen before it fixes any ID."""
+        raise NotImplementedError
+
+    @property
+    def warmup_rows(self) -> int:
+        """The rows that a first batch should have, where the caller can wait for them."""
+        raise NotImplementedError
+
+    def update(self, views: Views, ids: list[ItemId], *, by_view: bool = False) -> Update:
+        """Learn from a batch and label it. An `InputError` leaves the model untouched."""
+        raise NotImplementedError
+
+    def predict(self, views: Views, *, by_view: bool = False) -> Labelling:
+        """Label a batch and learn nothing. Safe to call from several threads."""
+        raise NotImplementedError
+
+
+class ViewModel(Model):
+    """Labels known items anew with each view."""
+
+    def update(self, name: str, data: Matrix, ids: list[ItemId]) -> Update:
+        """Fold in a view, whose `ids` are distinct, and label every item seen so far.
+
+        Items are listed in the order in which they first came. An `InputError` leaves the model
+        untouched.
+        """
+        raise NotImplementedError

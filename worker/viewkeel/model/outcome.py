@@ -1,0 +1,68 @@
+"""What a model hands back, as plain values for the adapters to publish."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from viewkeel.model.types import ItemId
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A change in what the label IDs stand for, or in the views behind them.
+
+    birth: `label` is new. split: `label` is new, and was part of `other`.
+    merge: `label` is retired for good; stored copies of it should become `other`.
+    dormant, revival: `label` has gone quiet, or is back.
+    view-added, view-retired: the model has begun, or ceased, to use `view`.
+    """
+
+    kind: Literal["birth", "split", "merge", "dormant", "revival", "view-added", "view-retired"]
+    label: int | None = None
+    other: int | None = None
+    view: str | None = None
+
+
+class Labelling(msgspec.Struct):
+    """A label and a confidence in [0, 1] for each row; on request, each view's own answer."""
+
+    labels: np.ndarray
+    confidence: np.ndarray
+    by_view: dict[str, np.ndarray] = {}
+
+
+class Figures(msgspec.Struct, kw_only=True):
+    """How one step went. All values are finite Python numbers."""
+
+    # Of the rows labelled in this step; every live cluster is listed, even with none.
+    cluster_sizes: dict[int, int]
+    # They sum to 1.
+    view_weights: dict[str, float]
+    # In [0, 1]: how well the clusters after the step match those before it.
+    alignment_quality: float = 1.0
+    # Remembered items whose label changed, as a count and as a share.
+    changed: int = 0
+    churn: float = 0.0
+    # In [0, 1]: near 0 on a steady stream, high after a sudden shift.
+    drift: float = 0.0
+    # What the method's solver reports: iterations, residuals, fallbacks.
+    solver: dict[str, float] = {}
+
+
+class Update(msgspec.Struct, kw_only=True):
+    """One learning step: `labelling` has a row for each of `ids`."""
+
+    ids: list[ItemId]
+    labelling: Labelling
+    figures: Figures
+    events: list[Event] = []
+
+
+class ClusterSummary(msgspec.Struct, kw_only=True):
+    label: int
+    # Items given this label: ever, in `batches` mode; now, in `views` mode.
+    size: int
+    # Steps since the ID was first given.
+    age: int
+    typical_ids: list[ItemId]
+    dormant: bool = False

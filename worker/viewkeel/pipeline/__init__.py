@@ -1,0 +1,1 @@
+"""Pooling rows, stepping models and committing. Talks to small protocols only."""

@@ -1,0 +1,61 @@
+"""What the loop reports as it works. The base class ignores it all."""
+
+from typing import Literal
+
+from viewkeel.errors import Reason
+from viewkeel.model.outcome import Event, Figures
+from viewkeel.model.types import Mode
+
+Stage = Literal["decode", "update", "predict", "snapshot", "commit", "checkpoint", "restore"]
+CommitResult = Literal["committed", "aborted", "fenced"]
+
+
+class Observer:
+    """Called from the polling thread and from every partition's thread."""
+
+    def polled(self) -> None:
+        """The polling loop has come round."""
+
+    def group_joined(self, joined: bool) -> None:
+        """The worker is, or has ceased to be, a member of its consumer group."""
+
+    def partition_state(
+        self, partition: int, state: Literal["restoring", "working", "released"]
+    ) -> None:
+        """A partition is being taken over, is being worked on, or has been given up."""
+
+    def partition_turned(self, partition: int) -> None:
+        """A partition's loop has come round: several times a second, unless it is in a stage."""
+
+    def stage_began(self, partition: int, stage: Stage) -> None:
+        """A stage has begun. An update may rightly take minutes."""
+
+    def stage_ended(self, partition: int, stage: Stage, seconds: float) -> None:
+        """The stage has ended, well or not."""
+
+    def backlog(self, partition: int, lag: int, waiting_bytes: int, streams: int) -> None:
+        """Messages not yet committed, bytes buffered or pooled, and streams in memory."""
+
+    def consumed(self, messages: int, size: int) -> None:
+        """Messages, of `size` bytes in all, were read."""
+
+    def commit_ended(self, result: CommitResult, state_bytes: int) -> None:
+        """A transaction ended, having carried `state_bytes` of changed state."""
+
+    def labelled(self, mode: Mode, rows: int, outliers: int, latency: float) -> None:
+        """Labels were committed, `latency` seconds after their oldest row was produced."""
+
+    def stepped(self, stream: str, figures: Figures, events: list[Event]) -> None:
+        """A learning step was committed."""
+
+    def dead_lettered(self, reason: Reason) -> None:
+        """A dead letter was committed."""
+
+    def restored(self, source: Literal["disk", "kafka"]) -> None:
+        """A stream's state was loaded."""
+
+    def checkpointed(self, size: int | None) -> None:
+        """A checkpoint of `size` bytes reached the disk; None if the disk refused it."""
+
+    def stream_released(self, stream: str) -> None:
+        """A stream has left this worker's memory."""

@@ -1,0 +1,1 @@
+"""A stream's state as verified bytes, for checkpoints and state topics alike."""
