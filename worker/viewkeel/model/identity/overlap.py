@@ -1,0 +1,28 @@
+"""Matching found clusters to earlier labels by the items that they share."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from viewkeel.model.types import NO_CLUSTER
+
+# A cluster inherits an ID only if it holds this share of the items that bore it.
+INHERITED_SHARE = 0.25
+
+
+def overlap_table(before: np.ndarray, found: np.ndarray, ids: int, clusters: int) -> np.ndarray:
+    """The number of items in each found cluster (rows) that bore each ID (columns)."""
+    both = (before != NO_CLUSTER) & (found != NO_CLUSTER)
+    cells = found[both].astype(np.int64) * ids + before[both]
+    return np.bincount(cells, minlength=clusters * ids).reshape(clusters, ids)
+
+
+def heirs(table: np.ndarray, *, forced: bool) -> np.ndarray:
+    """The column that each row inherits in the best one-to-one matching, or -1.
+
+    Unless `forced`, a pair that shares too little is left unmatched.
+    """
+    worthy = forced | (table >= np.maximum(INHERITED_SHARE * table.sum(axis=0), 1))
+    rows, columns = linear_sum_assignment(table * worthy, maximize=True)
+    inherited = np.full(len(table), NO_CLUSTER)
+    inherited[rows] = np.where(worthy[rows, columns], columns, NO_CLUSTER)
+    return inherited
