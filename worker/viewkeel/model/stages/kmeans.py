@@ -1,0 +1,52 @@
+"""Lloyd's k-means for small float32 arrays, without a library's cost per call."""
+
+import numpy as np
+from scipy import sparse
+
+from viewkeel.model.stages.linalg import squared_distances, squared_lengths
+
+ROUNDS = 30
+
+
+def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    closeness = points @ centres.T
+    closeness -= squared_lengths(centres) / 2
+    return closeness.argmax(axis=1)
+
+
+def group_means(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """The mean of each group from 0 to `count` - 1; zero for an empty one."""
+    shares = (1 / np.bincount(groups)[groups]).astype(points.dtype)
+    members = sparse.csc_array((shares, groups, np.arange(len(groups) + 1)), (count, len(groups)))
+    return members @ points
+
+
+def seed_centres(
+    points: np.ndarray, count: int, rng: np.random.Generator, given: np.ndarray | None = None
+) -> np.ndarray:
+    """Greedy k-means++, adding to `given` until there are `count` or no distinct point is left."""
+    centres = list(points[rng.integers(len(points), size=1)] if given is None else given)
+    costs = squared_distances(np.array(centres), points).min(axis=0)
+    tries = 2 + int(np.log(count))
+    while len(centres) < count and costs.max() > 1e-6:
+        ladder = np.cumsum(costs, dtype=np.float64)
+        candidates = points[np.searchsorted(ladder, rng.random(tries) * ladder[-1])]
+        outcomes = np.minimum(costs, squared_distances(candidates, points))
+        best = outcomes.sum(axis=1).argmin()
+        centres.append(candidates[best])
+        costs = outcomes[best]
+    return np.array(centres)
+
+
+def lloyd(
+    points: np.ndarray, centres: np.ndarray, rounds: int = ROUNDS
+) -> tuple[np.ndarray, float]:
+    """The settled centres, less any that lost all their points, and the mean squared error."""
+    groups = np.full(len(points), -1)
+    for _ in range(rounds):
+        previous, groups = groups, nearest_centre(points, centres)
+        if np.array_equal(previous, groups):
+            break
+        centres = group_means(points, groups, len(centres))[np.unique(groups)]
+    errors = points - centres[nearest_centre(points, centres)]
+    return centres, float(squared_lengths(errors).mean())
