@@ -19,6 +19,9 @@ test: lint
 test-slow: $(VENV)/test.installed
 	$(BIN)/pytest -q -m slow
 
+broker:
+	exec $(PYTHON) -m deploy.kafka $(PORT)
+
 lint: $(VENV)/test.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

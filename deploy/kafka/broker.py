@@ -1,0 +1,143 @@
+"""A one-node Apache Kafka on loopback, run from its Maven Central jars."""
+
+import fcntl
+import hashlib
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from deploy.processes import LOOPBACK, ROOT, Process, free_port
+
+POM = Path(__file__).with_name("pom.xml")
+CACHE = ROOT / ".cache" / "kafka"
+PROGRAMS = ("java", "mvn")
+CLUSTER_ID = "viewkeel-local-kafka-A"
+STARTED = "Kafka Server started"
+
+SASL_USER = "viewkeel"
+SASL_PASSWORD = "local-test-password"
+
+# One compiler tier and one collector thread leave the cores to the programs under test.
+JVM_FLAGS = (
+    "-Xms256m",
+    "-Xmx1g",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-Djava.net.preferIPv4Stack=true",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+)
+
+PROPERTIES = {
+    "node.id": 1,
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": (
+        "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT"
+    ),
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1_000,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1_000,
+    "group.consumer.min.session.timeout.ms": 1_000,
+    "group.consumer.min.heartbeat.interval.ms": 100,
+    "group.consumer.heartbeat.interval.ms": 500,
+    "log.cleaner.backoff.ms": 1_000,
+    "log.cleaner.dedupe.buffer.size": 8 * 2**20,
+    "log.initial.task.delay.ms": 1_000,
+    "log.retention.check.interval.ms": 1_000,
+    # A killed broker cannot register again until its old session has lapsed.
+    "broker.heartbeat.interval.ms": 500,
+    "broker.session.timeout.ms": 4_000,
+    "num.network.threads": 2,
+    "num.io.threads": 2,
+    "background.threads": 2,
+}
+
+
+def fetch_jars() -> Path:
+    """The folder of Kafka's jars, which Maven fills once for each version of pom.xml."""
+    jars = CACHE / hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not jars.exists():
+            partial = jars.with_suffix(".partial")
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
+            subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", POM, *goal], check=True)
+            partial.rename(jars)
+    return jars
+
+
+class Broker(Process):
+    """A throw-away broker: `with Broker() as broker:` starts it, and at the end removes its data.
+
+    In between, `stop` or `kill` and then `start` bring it back on the same ports and data.
+    With `sasl`, a second listener takes the login in `sasl_settings`.
+    """
+
+    def __init__(
+        self, port: int | None = None, *, sasl: bool = False, properties: Mapping[str, object] = {}
+    ) -> None:
+        self.bootstrap_servers = f"{LOOPBACK}:{port or free_port()}"
+        self.sasl_servers = f"{LOOPBACK}:{free_port()}" if sasl else None
+        self._java = ["java", *JVM_FLAGS, "-cp", f"{fetch_jars()}/*"]
+        self.folder = Path(tempfile.mkdtemp(prefix="viewkeel-kafka-"))
+        self._config = self.folder / "server.properties"
+        settings = {**PROPERTIES, **self._listeners(), "log.dirs": self.folder / "data"}
+        lines = [f"{key}={value}\n" for key, value in {**settings, **properties}.items()]
+        self._config.write_text("".join(lines))
+        super().__init__([*self._java, "kafka.Kafka", self._config], self.folder / "kafka.log")
+
+    @property
+    def sasl_settings(self) -> dict[str, str]:
+        """What a librdkafka client needs to log in at `sasl_servers`."""
+        return {
+            "security.protocol": "SASL_PLAINTEXT",
+            "sasl.mechanism": "PLAIN",
+            "sasl.username": SASL_USER,
+            "sasl.password": SASL_PASSWORD,
+        }
+
+    def start(self) -> None:
+        """Returns when the broker serves clients."""
+        self.log_path.touch()
+        earlier_starts = self.log().count(STARTED)
+        super().start()
+        self.wait_for(lambda: self.log().count(STARTED) > earlier_starts, "Kafka started", 180)
+
+    def __enter__(self) -> Self:
+        try:
+            storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._config]
+            subprocess.run([*self._java, *map(str, storage)], check=True, stdout=subprocess.DEVNULL)
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        shutil.rmtree(self.folder)
+
+    def _listeners(self) -> dict[str, object]:
+        controller = f"{LOOPBACK}:{free_port()}"
+        listeners = f"PLAINTEXT://{self.bootstrap_servers},CONTROLLER://{controller}"
+        settings: dict[str, object] = {"controller.quorum.voters": f"1@{controller}"}
+        if self.sasl_servers:
+            listeners += f",SASL_PLAINTEXT://{self.sasl_servers}"
+            settings["sasl.enabled.mechanisms"] = "PLAIN"
+            settings["listener.name.sasl_plaintext.plain.sasl.jaas.config"] = (
+                "org.apache.kafka.common.security.plain.PlainLoginModule required "
+                f'user_{SASL_USER}="{SASL_PASSWORD}";'
+            )
+        return settings | {"listeners": listeners}
