@@ -42,7 +42,7 @@ class Worker(Process):
         folder.mkdir(parents=True, exist_ok=True)
         settings = {
             "bootstrap_servers": topics.bootstrap_servers,
-            "prefix": topics.prefix,
+            "topic_prefix": topics.prefix,
             "state_dir": folder / "state",
             "metrics_port": free_port(),
         } | settings

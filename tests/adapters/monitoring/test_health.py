@@ -1,0 +1,80 @@
+import pytest
+
+from viewkeel.adapters.monitoring.observer import PrometheusObserver
+
+
+class WatchedWorker(PrometheusObserver):
+    """At work on partition 0, under a clock that the test moves."""
+
+    now = 0.0
+
+    def __init__(self):
+        super().__init__(lambda: self.now)
+        self.group_joined(True)
+        self.partition_state(0, "working")
+
+    def poll_for(self, seconds):
+        self.now += seconds
+        self.polled()
+
+
+@pytest.fixture
+def worker():
+    return WatchedWorker()
+
+
+def test_an_idle_worker_whose_loops_turn_is_live_and_ready(worker):
+    worker.poll_for(10_000)
+    worker.partition_turned(0)
+    assert worker.health.why_not_ready() == []
+
+
+def test_a_long_update_is_live_and_so_is_the_moment_after_it(worker):
+    worker.stage_began(0, "update")
+    worker.poll_for(1200)
+    assert worker.health.why_not_live() == []
+    worker.stage_ended(0, "update", 1200)
+    assert worker.health.why_not_live() == []
+
+
+@pytest.mark.parametrize(("stage", "seconds"), [("commit", 200), ("update", 4000)])
+def test_a_hung_stage_is_not_live_until_it_ends(worker, stage, seconds):
+    worker.stage_began(0, stage)
+    worker.poll_for(seconds)
+    worker.partition_turned(0)
+    assert worker.health.why_not_live() == [f"partition 0: {stage} has been stuck for {seconds} s"]
+    assert worker.metrics.registry.get_sample_value("viewkeel_live") == 0
+    worker.stage_ended(0, stage, seconds)
+    assert worker.metrics.registry.get_sample_value("viewkeel_live") == 1
+
+
+def test_one_silent_partition_is_not_hidden_by_a_busy_one(worker):
+    worker.partition_state(1, "working")
+    worker.stage_began(1, "update")
+    worker.poll_for(100)
+    assert worker.health.why_not_ready() == ["partition 0: its loop has been stuck for 100 s"]
+
+
+def test_a_silent_polling_loop_is_not_live(worker):
+    worker.now += 100
+    worker.partition_turned(0)
+    assert worker.health.why_not_live() == ["the polling loop has been stuck for 100 s"]
+
+
+def test_a_long_restore_is_live_but_not_ready(worker):
+    worker.partition_state(0, "restoring")
+    worker.poll_for(600)
+    assert worker.health.why_not_live() == []
+    assert worker.health.why_not_ready() == ["partition 0: restoring"]
+
+
+def test_late_reports_do_not_bring_back_a_released_partition(worker):
+    worker.backlog(0, 5, 100, 1)
+    worker.stage_began(0, "commit")
+    worker.partition_state(0, "released")
+    worker.stage_began(0, "checkpoint")
+    worker.backlog(0, 5, 100, 1)
+    worker.poll_for(10_000)
+    assert worker.health.why_not_ready() == []
+    lag = worker.metrics.registry.get_sample_value("viewkeel_lag_messages", {"partition": "0"})
+    assert lag is None
