@@ -10,7 +10,8 @@ Mode: TypeAlias = Literal["batches", "views"]
 ItemId: TypeAlias = str | int
 
 # Float32, a row an item, no infinities, possibly read-only. NaN is a missing cell, and a dense
-# row that is all NaN means that the item lacks the view. Sparse matrices hold no NaN.
+# row that is all NaN means that the item lacks the view. Sparse matrices hold no NaN: there,
+# a row with no stored entry means so.
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 Views: TypeAlias = Mapping[str, Matrix]
 

@@ -1,5 +1,8 @@
 """What the loop reports as it works. The base class ignores it all."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from viewkeel.errors import Reason
@@ -59,3 +62,13 @@ class Observer:
 
     def stream_released(self, stream: str) -> None:
         """A stream has left this worker's memory."""
+
+
+@contextmanager
+def timed(observer: Observer, partition: int, stage: Stage) -> Iterator[None]:
+    observer.stage_began(partition, stage)
+    began = time.perf_counter()
+    try:
+        yield
+    finally:
+        observer.stage_ended(partition, stage, time.perf_counter() - began)

@@ -1,0 +1,103 @@
+"""Checkpoint files: atomic, checksummed and versioned, one a stream.
+
+A file is the magic bytes, the format version, the index's length and checksum, the index
+(MessagePack), and then the chunks that the index lists.
+"""
+
+import hashlib
+import os
+import re
+import struct
+import time
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
+
+import msgspec
+from xxhash import xxh3_128_digest
+
+from viewkeel.errors import StateError
+from viewkeel.state.packing import Part
+from viewkeel.state.snapshot import FORMAT_VERSION, Manifest, Snapshot, require_known_format
+
+SUFFIX = ".ckpt"
+_UNFINISHED_SUFFIX = ".ckpt-unfinished"
+_ABANDONED_AFTER_SECONDS = 600
+_MAGIC = b"viewkeel"
+_PREAMBLE = struct.Struct("<8sIQ16s")
+
+
+class Checkpoint(NamedTuple):
+    snapshot: Snapshot
+    # Whatever the writer must save in the same atomic step, such as a replay's position.
+    note: bytes
+
+
+class _Index(msgspec.Struct):
+    manifest: Manifest
+    sizes: list[int]
+    note: bytes
+
+
+def checkpoint_path(folder: Path, stream: str) -> Path:
+    """A safe and distinct file name for any stream name."""
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", stream).strip("-")[:40] or "stream"
+    return folder / f"{readable}-{hashlib.sha256(stream.encode()).hexdigest()[:24]}{SUFFIX}"
+
+
+def list_checkpoints(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"*{SUFFIX}"))
+
+
+def write_checkpoint(path: Path, snapshot: Snapshot, note: bytes = b"") -> None:
+    contents = [snapshot.chunks[digest] for digest in snapshot.manifest.digests]
+    index = msgspec.msgpack.encode(_Index(snapshot.manifest, list(map(len, contents)), note))
+    preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(index), xxh3_128_digest(index))
+    _replace_atomically(path, [preamble, index, *contents])
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    data = memoryview(path.read_bytes())
+    if len(data) < _PREAMBLE.size or data[: len(_MAGIC)] != _MAGIC:
+        raise StateError(f"{path} is not a viewkeel checkpoint")
+    _, version, index_size, checksum = _PREAMBLE.unpack_from(data)
+    require_known_format(version, str(path))
+    chunks_start = _PREAMBLE.size + index_size
+    encoded_index = data[_PREAMBLE.size : chunks_start]
+    try:
+        if xxh3_128_digest(encoded_index) != checksum:
+            raise StateError("its index fails its checksum")
+        index = msgspec.msgpack.decode(encoded_index, type=_Index)
+        bounds = pairwise(accumulate(index.sizes, initial=chunks_start))
+        snapshot = Snapshot.assemble(index.manifest, [data[start:end] for start, end in bounds])
+    except (StateError, ValueError, RecursionError) as error:
+        raise StateError(f"{path} is damaged: {error}") from error
+    return Checkpoint(snapshot, index.note)
+
+
+def remove_unfinished(folder: Path) -> None:
+    """Delete what killed writers left. A recent file may be another worker's, still in use."""
+    for path in folder.glob(f"*{_UNFINISHED_SUFFIX}"):
+        if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+            path.unlink(missing_ok=True)
+
+
+def _replace_atomically(path: Path, contents: Iterable[Part]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(uuid4().hex + _UNFINISHED_SUFFIX)
+    try:
+        with unfinished.open("wb") as file:
+            file.writelines(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

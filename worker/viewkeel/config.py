@@ -1,0 +1,185 @@
+"""Settings. Flags win over VIEWKEEL_* variables, which win over the TOML file."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from viewkeel import limits
+from viewkeel.errors import SettingsError
+from viewkeel.model.spec import ClusterCount, Method, ModelSpec, OptionValue
+
+ENVIRONMENT_PREFIX = "VIEWKEEL_"
+_KAFKA_PREFIX = "kafka_"
+_KAFKA_NAME = r"^[A-Za-z0-9._-]{1,200}$"
+
+
+class StreamSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One stream's departures from the worker's model settings."""
+
+    clusters: ClusterCount | None = None
+    method: Method | None = None
+    options: dict[str, OptionValue] | None = None
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    bootstrap_servers: Annotated[
+        str | None, Meta(description="Kafka brokers, as host:port,host:port.")
+    ] = None
+    state_dir: Annotated[str | None, Meta(description="The folder for checkpoints.")] = None
+    clusters: Annotated[
+        ClusterCount | None, Meta(description="The number of clusters, or auto to follow the data.")
+    ] = None
+    method: Annotated[Method, Meta(description="The default, or a paper's method.")] = "auto"
+    seed: Annotated[int, Meta(ge=0, description="Seeds every random choice.")] = 0
+    batch_size: Annotated[
+        int, Meta(ge=1, le=limits.MESSAGE_ROWS, description="The most rows in a step.")
+    ] = 2000
+    batch_wait: Annotated[
+        float, Meta(ge=0, description="Seconds that a row waits for its batch to fill.")
+    ] = 0.05
+    join_wait: Annotated[
+        float, Meta(ge=0, description="Seconds that an item waits for its other views.")
+    ] = 2.0
+    warmup_wait: Annotated[
+        float, Meta(ge=0, description="Seconds that a new stream waits for enough rows.")
+    ] = 10.0
+    view_timeout: Annotated[
+        float, Meta(gt=0, description="Seconds without a slice before a view expires.")
+    ] = 600.0
+    idle_timeout: Annotated[
+        float, Meta(gt=0, description="Seconds without input before a stream leaves memory.")
+    ] = 300.0
+    memory_mb: Annotated[
+        int, Meta(ge=1, description="Megabytes of models that a worker keeps in memory.")
+    ] = 1024
+    max_waiting_mb: Annotated[
+        int, Meta(ge=1, le=4096, description="Megabytes of rows that may wait in a partition.")
+    ] = 2048
+    max_streams: Annotated[int, Meta(ge=1, description="The most streams in a partition.")] = 10_000
+    topic_prefix: Annotated[
+        str, Meta(pattern=_KAFKA_NAME, description="Starts the name of every topic.")
+    ] = "viewkeel"
+    group_id: Annotated[
+        str | None, Meta(description="The consumer group; by default the topic prefix.")
+    ] = None
+    partitions: Annotated[
+        int, Meta(ge=1, description="Partitions of an input topic that viewkeel creates.")
+    ] = 4
+    output_format: Annotated[
+        Literal["msgpack", "json"], Meta(description="The encoding of published messages.")
+    ] = "msgpack"
+    read_only: Annotated[
+        bool, Meta(description="Label the queries topic from committed models; learn nothing.")
+    ] = False
+    accept_input_change: Annotated[
+        bool, Meta(description="Go on after the input topic was recreated, grown or truncated.")
+    ] = False
+    metrics_host: Annotated[
+        str, Meta(description="The address for /metrics, /healthz and /readyz.")
+    ] = "127.0.0.1"
+    metrics_port: Annotated[
+        Annotated[int, Meta(ge=0, le=65535)] | None,
+        Meta(description="The port for /metrics, /healthz and /readyz; by default none."),
+    ] = None
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], Meta(description="The least level logged.")
+    ] = "info"
+    options: dict[str, OptionValue] = {}
+    streams: dict[str, StreamSettings] = {}
+    kafka: dict[str, OptionValue] = {}
+
+    def __repr__(self) -> str:
+        # The client's settings hold passwords and keys.
+        return f"Settings({msgspec.structs.asdict(self) | {'kafka': sorted(self.kafka)}})"
+
+    def spec_for(self, stream: str) -> ModelSpec:
+        own = self.streams.get(stream, StreamSettings())
+        clusters = own.clusters or self.clusters
+        if clusters is None:
+            raise _missing("clusters")
+        options = self.options if own.options is None else own.options
+        return ModelSpec(clusters, own.method or self.method, self.seed, options)
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) in (None, ""):
+                raise _missing(name)
+
+
+def load_settings(
+    file: Path | None, environment: Mapping[str, str], flags: Mapping[str, Any]
+) -> Settings:
+    """Flags that are None were not given."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    merged: dict[str, Any] = {}
+    for layer in (_from_file(file) if file else {}, _from_environment(environment), given):
+        for name, value in layer.items():
+            both_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
+            merged[name] = merged[name] | value if both_tables else value
+    if isinstance(count := merged.get("clusters"), str) and count != "auto":
+        if not count.isdecimal():
+            raise SettingsError(f"clusters must be a positive whole number or auto, not {count!r}")
+        merged["clusters"] = int(count)
+    try:
+        return msgspec.convert(merged, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"bad setting: {str(error).replace('$.', '')}") from None
+
+
+def _from_file(file: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(file.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise SettingsError(f"{file} is not valid TOML: {error}") from None
+    table = {name.replace("-", "_"): value for name, value in table.items()}
+    _reject_unknown(table, Settings.__struct_fields__, str(file))
+    if isinstance(table.get("kafka"), dict):
+        table["kafka"] = _dotted(table["kafka"])
+    return table
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads an unquoted `sasl.username` as a nested table; the client wants it flat."""
+    flat = {}
+    for name, value in table.items():
+        nested = isinstance(value, dict)
+        flat |= _dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+    return flat
+
+
+def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
+    values = {
+        name.removeprefix(ENVIRONMENT_PREFIX).lower(): value
+        for name, value in environment.items()
+        if name.startswith(ENVIRONMENT_PREFIX)
+    }
+    kafka = {
+        name.removeprefix(_KAFKA_PREFIX).replace("_", "."): values.pop(name)
+        for name in list(values)
+        if name.startswith(_KAFKA_PREFIX)
+    }
+    known = map(_variable, Settings.__struct_fields__)
+    _reject_unknown(map(_variable, values), known, "the environment")
+    return {"kafka": kafka, **values}
+
+
+def _reject_unknown(names: Iterable[str], known: Iterable[str], source: str) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
+            raise SettingsError(f"unknown setting {name} in {source}{hint}")
+
+
+def _variable(name: str) -> str:
+    return ENVIRONMENT_PREFIX + name.upper()
+
+
+def _missing(name: str) -> SettingsError:
+    flag = name.replace("_", "-")
+    return SettingsError(f"give --{flag}, or set {_variable(name)}, or {name} in the config file")

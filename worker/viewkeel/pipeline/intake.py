@@ -1,0 +1,78 @@
+"""Sorts the records of one poll by stream, and decodes them."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from viewkeel.errors import InputError
+from viewkeel.wire.decoding import Refusal, decode, stream_name
+from viewkeel.wire.formats import Format, Headers, format_of
+from viewkeel.wire.rows import Rows
+
+
+class Record(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+    offset: int
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Consecutive records of one partition, by column, since there may be many thousands."""
+
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[Headers]
+    offsets: Sequence[int]
+    # When the first was produced, in seconds since the epoch.
+    produced: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, which: slice) -> "Delivery":
+        columns = (self.keys[which], self.values[which], self.headers[which], self.offsets[which])
+        return Delivery(*columns, self.produced)
+
+    def record_at(self, offset: int) -> Record:
+        at = bisect_left(self.offsets, offset)
+        return Record(self.keys[at], self.values[at], self.headers[at], offset)
+
+
+def decode_delivery(delivery: Delivery) -> Iterator[tuple[str, Rows | Refusal]]:
+    """Rows and refusals, each with its stream's name, which is empty if it cannot be read."""
+    for key, places in _places_by_key(delivery).items():
+        try:
+            stream = stream_name(key)
+        except InputError as error:
+            yield from (("", Refusal(delivery.offsets[at], error, [])) for at in places)
+            continue
+        for form, run in _runs_by_format(delivery, places):
+            values = [delivery.values[at] for at in run]
+            offsets = [delivery.offsets[at] for at in run]
+            yield from (
+                (stream, found) for found in decode(values, form, offsets, delivery.produced)
+            )
+
+
+def _places_by_key(delivery: Delivery) -> dict[bytes | None, Sequence[int]]:
+    keys = delivery.keys
+    if keys.count(keys[0]) == len(keys):
+        return {keys[0]: range(len(keys))}
+    places: dict[bytes | None, list[int]] = defaultdict(list)
+    for at, key in enumerate(keys):
+        places[key].append(at)
+    return dict(places)
+
+
+def _runs_by_format(
+    delivery: Delivery, places: Sequence[int]
+) -> list[tuple[Format, Sequence[int]]]:
+    if not any(map(delivery.headers.__getitem__, places)):
+        return [("msgpack", places)]
+    runs = groupby(places, key=lambda at: format_of(delivery.headers[at]))
+    return [(form, list(run)) for form, run in runs]

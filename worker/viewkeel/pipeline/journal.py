@@ -1,0 +1,57 @@
+"""What the loop needs of durable storage. Kafka provides it, and so do a replay's files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from viewkeel.pipeline.crash_guard import Suspicion
+from viewkeel.pipeline.intake import Record
+from viewkeel.state.snapshot import Manifest, Snapshot
+from viewkeel.wire.outputs import Output
+
+
+class Forward(NamedTuple):
+    """A message whose stream lives on another partition."""
+
+    partition: int
+    record: Record
+
+
+@dataclass
+class Commit:
+    """All of it becomes durable, or none."""
+
+    # The offset of the first message that is not accounted for.
+    position: int
+    outputs: list[Output] = field(default_factory=list)
+    forwards: list[Forward] = field(default_factory=list)
+    snapshots: list[Snapshot] = field(default_factory=list)
+    suspicion: Suspicion = field(default_factory=Suspicion)
+
+
+class Journal(Protocol):
+    """One input partition's committed history."""
+
+    @property
+    def topic(self) -> str: ...
+
+    @property
+    def partition(self) -> int: ...
+
+    @property
+    def position(self) -> int: ...
+
+    @property
+    def manifests(self) -> Mapping[str, Manifest]:
+        """The committed streams."""
+
+    def load(self, stream: str) -> Snapshot:
+        """A committed stream's state, verified."""
+
+    def home(self, stream: str, *, claim: bool) -> int:
+        """The partition on which a stream lives. An unclaimed one is said to live on this one."""
+
+    def commit(self, commit: Commit) -> None: ...
+
+    def checkpoint(self, snapshot: Snapshot) -> None:
+        """Keep a committed snapshot at hand for a fast restart, if `commit` does not."""

@@ -1,0 +1,210 @@
+"""The work on one input partition: admit rows, run the steps that are due, commit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from viewkeel import limits
+from viewkeel.config import Settings
+from viewkeel.errors import InputError
+from viewkeel.pipeline.crash_guard import CrashGuard
+from viewkeel.pipeline.intake import Delivery, decode_delivery
+from viewkeel.pipeline.journal import Commit, Journal
+from viewkeel.pipeline.observer import Observer, Stage, timed
+from viewkeel.pipeline.outbox import Outbox
+from viewkeel.pipeline.pools.views import ViewPool
+from viewkeel.pipeline.residents import Residents
+from viewkeel.pipeline.stream import Stream, no_model
+from viewkeel.wire.decoding import Refusal
+from viewkeel.wire.rows import Rows
+
+# Under a backlog, what rows wait for is likely in the unread input, so waits are longer.
+_BACKLOG_PATIENCE = 5.0
+# Under a backlog, the seconds of work between commits: at least this, or this many commits' time.
+_COMMIT_INTERVAL = 0.25
+_WORK_PER_COMMIT = 4
+# With nothing to publish, a commit would only copy waiting rows into the state.
+_QUIET_COMMIT_INTERVAL = 5.0
+_EVICTION_INTERVAL = 0.5
+_CRASHED = InputError("work on this message crashed the worker repeatedly", "crash")
+
+
+class Loop:
+    """If any method raises, memory may be half changed: build a new loop from the journal."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Settings,
+        observer: Observer,
+        clock: Callable[[], float],
+        guard: CrashGuard | None = None,
+    ) -> None:
+        self._journal = journal
+        self._observer = observer
+        self._clock = clock
+        self._guard = guard or CrashGuard.off()
+        self._most_waiting = settings.max_waiting_mb * 2**20
+        self._outbox = Outbox(journal.topic, journal.partition, observer, clock)
+        self._streams = Residents(journal, settings, observer, clock)
+        self._position = journal.position
+        self._suspicion = self._guard.suspicion
+        self._committed_at = self._evicted_at = clock()
+        self._commit_seconds = 0.0
+        self._caught_up = False
+        self.waiting_bytes = 0
+
+    @property
+    def resident_streams(self) -> int:
+        return len(self._streams)
+
+    def stream(self, name: str) -> Stream | None:
+        return self._streams.find(name)
+
+    def accept(self, delivery: Delivery) -> None:
+        """Take in encoded messages. Bad ones become dead letters."""
+        stride = self._guard.span or len(delivery)
+        for start in range(0, len(delivery), stride):
+            some = delivery[start : start + stride]
+            if self._may_begin(some.offsets[0], some.offsets[-1]):
+                self._admit_all(some)
+            else:
+                self._outbox.refuse("", Refusal(some.offsets[0], _CRASHED, []), some)
+            self._position = some.offsets[-1] + 1
+            self._guard.end()
+
+    def offer(self, stream: str, rows: Rows) -> None:
+        """Take in rows that need no decoding. Bad ones raise `InputError`."""
+        self._admit(self._streams.find(stream) or self._streams.new(stream, rows.mode), rows)
+        self._position = int(rows.offsets[-1]) + 1
+
+    def advance(self, *, caught_up: bool) -> None:
+        """Run the steps that are due, and commit if that is due."""
+        self._caught_up = caught_up
+        self._step_all(1.0 if caught_up else _BACKLOG_PATIENCE)
+        quiet = self._clock() - self._committed_at
+        if (caught_up and self._outbox) or quiet >= _QUIET_COMMIT_INTERVAL:
+            self.commit()
+        self._commit_if_overdue()
+
+    def drain(self) -> None:
+        """No more input will come: wait for nothing, and commit."""
+        self._step_all(patience=0)
+        self.commit()
+
+    def tidy(self, memory_share: float) -> None:
+        """Write checkpoints, and keep within this share of the worker's memory."""
+        self._streams.save_due()
+        if self._clock() - self._evicted_at >= _EVICTION_INTERVAL:
+            self._streams.evict(memory_share)
+            self._evicted_at = self._clock()
+
+    def finish(self) -> None:
+        """Stop cleanly. Waiting rows go on waiting, in the state."""
+        self._guard.acquit()
+        self.commit()
+        self._streams.save_all()
+
+    def release(self) -> None:
+        self._streams.release_all()
+
+    def commit(self) -> None:
+        """The one place where anything becomes durable or visible."""
+        began, partition = self._clock(), self._journal.partition
+        outbox, changed, suspicion = self._outbox, self._streams.changed, self._guard.suspicion
+        moved = (self._position, suspicion) != (self._journal.position, self._suspicion)
+        if outbox or changed or moved:
+            with timed(self._observer, partition, "snapshot"):
+                snapshots = [stream.snapshot() for stream in changed.values()]
+            commit = Commit(self._position, outbox.outputs, outbox.forwards, snapshots, suspicion)
+            with timed(self._observer, partition, "commit"):
+                self._journal.commit(commit)
+            self._suspicion = suspicion
+            self._streams.committed(snapshots)
+            outbox.committed()
+            self._commit_seconds = self._clock() - began
+            self._streams.save_due()
+        self._committed_at = self._clock()
+
+    def _admit_all(self, delivery: Delivery) -> None:
+        with timed(self._observer, self._journal.partition, "decode"):
+            decoded = list(decode_delivery(delivery))
+        for name, found in decoded:
+            if isinstance(found, Refusal):
+                self._outbox.refuse(name, found, delivery)
+                continue
+            try:
+                self._route(name, found, delivery)
+            except InputError as error:
+                self._outbox.refuse_rows(name, [found], error, delivery)
+
+    def _route(self, name: str, rows: Rows, delivery: Delivery) -> None:
+        if rows.total_rows:
+            self._require_room(rows, rows.total_rows)
+        stream = self._streams.find(name)
+        if stream is None:
+            stream = self._streams.new(name, rows.mode) if rows.learn else None
+            if (home := self._journal.home(name, claim=rows.learn)) != self._journal.partition:
+                self._outbox.forward(rows, delivery, home)
+                return
+        if stream is None:
+            raise no_model(name)
+        self._admit(stream, rows)
+
+    def _require_room(self, rows: Rows, total_rows: int) -> None:
+        """Batches stop waiting when room is short; half a view cannot, so it is refused."""
+        (matrix,) = rows.views.values()
+        if isinstance(matrix, np.ndarray):
+            whole = matrix[0].nbytes * total_rows
+            limits.require_at_most(self._most_waiting, whole, "bytes in a view")
+        limits.require_at_most(self._most_waiting, self.waiting_bytes + rows.size, "bytes waiting")
+
+    def _admit(self, stream: Stream, rows: Rows) -> None:
+        stream.admit(rows, self._clock())
+        self._streams.touch(stream)
+        self.waiting_bytes += rows.size
+
+    def _step_all(self, patience: float) -> None:
+        # One moment for all: a long step must not make the other streams' waits run out.
+        now, busy = self._clock(), self._streams.busy
+        room_is_short = self.waiting_bytes > self._most_waiting
+        for stream in list(busy.values()):
+            pool = stream.pool
+            if isinstance(pool, ViewPool):
+                for slices, error in pool.expire(now, patience):
+                    self._streams.touch(stream)
+                    self._outbox.refuse_rows(stream.name, slices, error)
+            while stream.take(now, 0 if room_is_short else patience, self._guard.span):
+                self._step(stream)
+                self._commit_if_overdue()
+            if not pool.size:
+                del busy[stream.name]
+        self.waiting_bytes = sum(stream.pool.size for stream in busy.values())
+        self._guard.review(self._position, self._caught_up, self._oldest_waiting)
+
+    def _step(self, stream: Stream) -> None:
+        if self._may_begin(*stream.offsets_in_hand()):
+            stage: Stage = "update" if stream.in_hand[0].learn else "predict"
+            with timed(self._observer, self._journal.partition, stage):
+                stream.step(self._outbox)
+        else:
+            self._outbox.refuse_rows(stream.name, stream.in_hand, _CRASHED)
+            stream.in_hand = []
+        self._streams.touch(stream)
+        self._guard.end()
+
+    def _may_begin(self, first: int, last: int) -> bool:
+        if self._guard.convicts(first, last):
+            return False
+        if self._guard.begin(first, last):
+            self.commit()
+        return True
+
+    def _oldest_waiting(self) -> float:
+        pools = (stream.pool for stream in self._streams.busy.values())
+        return min((pool.oldest_offset for pool in pools), default=np.inf)
+
+    def _commit_if_overdue(self) -> None:
+        interval = max(_COMMIT_INTERVAL, _WORK_PER_COMMIT * self._commit_seconds)
+        if self._outbox and self._clock() - self._committed_at >= interval:
+            self.commit()

@@ -1,0 +1,118 @@
+"""A stream's whole state at one moment, as chunks that are known by their hashes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from uuid import uuid4
+
+import msgspec
+from xxhash import xxh3_128_digest
+
+from viewkeel.errors import StateError
+from viewkeel.model.base import BatchModel, Model
+from viewkeel.model.catalogue import AnyModel
+from viewkeel.model.spec import ModelSpec
+from viewkeel.model.types import Mode
+from viewkeel.state.packing import Part, pack, unpack
+from viewkeel.wire.rows import Rows
+
+FORMAT_VERSION = 1
+CHUNK_BYTES = 256 * 1024
+# Waiting rows may come as very many small arrays; as parts they would swell the manifest.
+_WAITING_INLINE_BYTES = 128 * 1024
+
+# For each part, the digests of its chunks.
+Layout = list[list[bytes]]
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """What a snapshot is, and which chunks make it up."""
+
+    stream: str
+    mode: Mode
+    # Names one unbroken history of steps. A reset or an import starts another.
+    lineage: str
+    step: int
+    spec: ModelSpec
+    model: Layout
+    waiting: Layout
+
+    @property
+    def digests(self) -> list[bytes]:
+        """Each chunk once, in order of first use."""
+        return list(dict.fromkeys(chain(*self.model, *self.waiting)))
+
+    @property
+    def state_hash(self) -> str:
+        return xxh3_128_digest(msgspec.msgpack.encode(self)).hex()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The chunks share the model's memory: use them before the model's next step."""
+
+    manifest: Manifest
+    chunks: Mapping[bytes, Part]
+
+    @classmethod
+    def take(
+        cls, stream: str, model: Model, lineage: str | None = None, waiting: Sequence[Rows] = ()
+    ) -> "Snapshot":
+        chunks: dict[bytes, Part] = {}
+        manifest = Manifest(
+            stream=stream,
+            mode=mode_of(model),
+            lineage=lineage or new_lineage(),
+            step=model.steps,
+            spec=model.spec,
+            model=_cut(pack(model), chunks),
+            waiting=_cut(pack(waiting, _WAITING_INLINE_BYTES), chunks) if waiting else [],
+        )
+        return cls(manifest, chunks)
+
+    @classmethod
+    def assemble(cls, manifest: Manifest, contents: Sequence[Part]) -> "Snapshot":
+        """A snapshot from stored chunks, each checked against the manifest."""
+        chunks = {xxh3_128_digest(content): content for content in contents}
+        if not chunks.keys() >= set(manifest.digests):
+            raise StateError(f"the state of stream {manifest.stream!r} fails its checksum")
+        return cls(manifest, chunks)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.chunks.values()))
+
+    def model(self) -> Model:
+        return unpack(self._parts(self.manifest.model), AnyModel)
+
+    def waiting(self) -> list[Rows]:
+        """The rows that had been read but not yet labelled."""
+        layout = self.manifest.waiting
+        return unpack(self._parts(layout), list[Rows]) if layout else []
+
+    def _parts(self, layout: Layout) -> list[Part]:
+        return [b"".join(self.chunks[digest] for digest in part) for part in layout]
+
+
+def new_lineage() -> str:
+    return uuid4().hex
+
+
+def mode_of(model: Model) -> Mode:
+    return "batches" if isinstance(model, BatchModel) else "views"
+
+
+def require_known_format(version: int, source: str) -> None:
+    if version != FORMAT_VERSION:
+        raise StateError(
+            f"{source} has format version {version}; this viewkeel reads version {FORMAT_VERSION}"
+        )
+
+
+def _cut(parts: list[Part], chunks: dict[bytes, Part]) -> Layout:
+    layout: Layout = []
+    for part in map(memoryview, parts):
+        pieces = [part[at : at + CHUNK_BYTES] for at in range(0, len(part), CHUNK_BYTES)]
+        layout.append([xxh3_128_digest(piece) for piece in pieces])
+        chunks.update(zip(layout[-1], pieces, strict=True))
+    return layout

@@ -1,0 +1,129 @@
+"""From input messages to checked rows. Any bytes give rows or an `InputError`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from viewkeel import limits
+from viewkeel.errors import InputError, Reason
+from viewkeel.model.types import ItemId
+from viewkeel.wire.arrays import to_matrix
+from viewkeel.wire.formats import Format
+from viewkeel.wire.fusing import fuse
+from viewkeel.wire.inputs import BatchMessage, InputMessage, ViewMessage
+from viewkeel.wire.rows import Rows
+
+_PARSERS: dict[Format, Callable[[bytes], InputMessage]] = {
+    "msgpack": msgspec.msgpack.Decoder(InputMessage).decode,
+    "json": msgspec.json.Decoder(InputMessage).decode,
+}
+# Above this size a message, fusing would copy more than it saves.
+_FUSE_BELOW_BYTES = 64 * 1024
+
+
+class Refusal(NamedTuple):
+    offset: int
+    error: InputError
+    ids: list[ItemId]
+
+
+def stream_name(key: bytes | None) -> str:
+    if not key:
+        raise InputError("the message has no key; the key names the stream", "no-key")
+    limits.require_at_most(limits.NAME_LENGTH, len(key), "bytes in the key")
+    try:
+        return key.decode()
+    except UnicodeDecodeError as error:
+        raise InputError("the key is not UTF-8 text", "no-key") from error
+
+
+def decode(
+    values: Sequence[Any], form: Format, offsets: Sequence[int], produced: float = 0.0
+) -> Iterator[Rows | Refusal]:
+    """The messages of one stream. Small ones of the same layout come out as one block."""
+    try:
+        if max(map(len, values)) < _FUSE_BELOW_BYTES:
+            return _decode_together(list(map(_PARSERS[form], values)), offsets, produced)
+    except (TypeError, ValueError, RecursionError):
+        pass  # Taking them one by one finds which is bad, and why.
+    pairs = zip(values, offsets, strict=True)
+    return (_decode_one(value, form, offset, produced) for value, offset in pairs)
+
+
+def _decode_together(
+    messages: list[Any], offsets: Sequence[int], produced: float
+) -> Iterator[Rows | Refusal]:
+    alike: dict[object, list[int]] = defaultdict(list)
+    for at, message in enumerate(messages):
+        is_batch = type(message) is BatchMessage
+        alike[(message.learn, message.by_view, *message.views) if is_batch else at].append(at)
+    for places in alike.values():
+        group, their_offsets = [messages[at] for at in places], [offsets[at] for at in places]
+        if len(group) > 1 and (fused := fuse(group)):
+            whole, counts = fused
+            try:
+                yield _to_rows(whole, np.repeat(their_offsets, counts), produced)
+                continue
+            except InputError:
+                pass
+        for message, offset in zip(group, their_offsets, strict=True):
+            yield _checked(message, offset, produced)
+
+
+def _decode_one(value: bytes | None, form: Format, offset: int, produced: float) -> Rows | Refusal:
+    try:
+        return _checked(_parse(value, form), offset, produced)
+    except InputError as error:
+        return Refusal(offset, error, [])
+
+
+def _checked(message: InputMessage, offset: int, produced: float) -> Rows | Refusal:
+    try:
+        return _to_rows(message, offset, produced)
+    except InputError as error:
+        return Refusal(offset, error, message.ids if _fit_64_bits(message.ids) else [])
+
+
+def _parse(value: bytes | None, form: Format) -> InputMessage:
+    if not value:
+        raise InputError("the message has no value", "undecodable")
+    limits.require_at_most(limits.MESSAGE_BYTES, len(value), "bytes in a message")
+    try:
+        return _PARSERS[form](value)
+    except msgspec.ValidationError as error:
+        reason: Reason = "limit" if "<=" in str(error) else "invalid"
+        raise InputError(f"not a valid {form} message: {error}", reason) from error
+    except RecursionError as error:
+        raise InputError("the message is nested too deeply", "limit") from error
+    except ValueError as error:
+        raise InputError(f"the value is not {form}: {error}", "undecodable") from error
+
+
+def _to_rows(message: InputMessage, offsets: np.ndarray | int, produced: float = 0.0) -> Rows:
+    marks: dict[str, Any]
+    if isinstance(message, ViewMessage):
+        arrays, marks = {message.name: message.data}, {"total_rows": message.total_rows}
+    else:
+        arrays, marks = message.views, {"learn": message.learn, "by_view": message.by_view}
+    views = {name: to_matrix(name, array) for name, array in arrays.items()}
+    for name, matrix in views.items():
+        if matrix.shape[0] != len(message.ids):
+            raise InputError(
+                f"view {name!r} has {matrix.shape[0]} rows for {len(message.ids)} ids", "shape"
+            )
+    if not _fit_64_bits(message.ids):
+        raise InputError("an integer id does not fit in 64 bits", "limit")
+    row_offsets = np.full(len(message.ids), offsets, np.int64)
+    return Rows(ids=message.ids, views=views, offsets=row_offsets, produced=produced, **marks)
+
+
+def _fit_64_bits(ids: list[ItemId]) -> bool:
+    """JSON carries larger integers than MessagePack, in which state is stored."""
+    try:
+        msgspec.msgpack.encode(ids)
+    except OverflowError:
+        return False
+    return True

@@ -1,0 +1,52 @@
+"""Many small `batch` messages as one.
+
+Building and checking arrays costs far more than parsing a one-row message, so it is done once.
+"""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from viewkeel.wire.inputs import Array, BatchMessage, BinaryArray
+
+
+def fuse(messages: list[BatchMessage]) -> tuple[BatchMessage, list[int]] | None:
+    """The messages, which name the same views, as one; and the rows that each gave.
+
+    None unless each one's arrays are dense, of the first one's form, and fit its own ids.
+    """
+    first = messages[0]
+    id_lists = [message.ids for message in messages]
+    counts = list(map(len, id_lists))
+    views: dict[str, Array] = {}
+    for name in first.views:
+        arrays = [message.views[name] for message in messages]
+        if len(set(map(type, arrays))) > 1:
+            return None
+        fused = (_fuse_lists if isinstance(arrays[0], list) else _fuse_bytes)(arrays, counts)
+        if fused is None:
+            return None
+        views[name] = fused
+    ids = list(chain.from_iterable(id_lists))
+    return BatchMessage(ids, views, first.learn, first.by_view), counts
+
+
+def _fuse_lists(arrays: list[Any], counts: list[int]) -> Array | None:
+    return list(chain.from_iterable(arrays)) if list(map(len, arrays)) == counts else None
+
+
+def _fuse_bytes(arrays: list[Any], counts: list[int]) -> Array | None:
+    dtype, width = arrays[0].dtype, arrays[0].shape[1]
+    row_bytes = width * np.dtype(dtype).itemsize
+    contents = [
+        array.data
+        for array, count in zip(arrays, counts, strict=True)
+        if array.dtype == dtype
+        and array.shape == (count, width)
+        and len(array.data) == count * row_bytes
+        and array.indices is array.indptr is None
+    ]
+    if len(contents) < len(arrays):
+        return None
+    return BinaryArray(dtype, (sum(counts), width), b"".join(contents))

@@ -1,0 +1,121 @@
+"""The messages that the worker publishes. Each is keyed by its stream."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from viewkeel.errors import Reason
+from viewkeel.wire.formats import MESSAGE_BUDGET, Format, encode
+
+_ROWS_A_MESSAGE = 20_000
+
+
+class _FromStep(msgspec.Struct, kw_only=True):
+    stream: str
+    lineage: str
+    step: int
+
+
+class Labels(_FromStep, kw_only=True):
+    """Rows `first_row` onwards of the `total_rows` that one step labelled.
+
+    With `learned: false` they answer a request that did not change the model, and `step` is the
+    step of the model that answered.
+    """
+
+    ids: list[int | str]
+    labels: list[int]
+    confidence: list[float]
+    first_row: int = 0
+    total_rows: int
+    learned: bool = True
+    by_view: dict[str, list[int]] = {}
+
+
+class Metrics(_FromStep, kw_only=True):
+    """How one step went. `view` names the view that a step of a `views` stream applied."""
+
+    mode: Literal["batches", "views"]
+    view: str | None
+    rows: int
+    seconds: float
+    cluster_sizes: dict[str, int]
+    outliers: int
+    view_weights: dict[str, float]
+    alignment_quality: float
+    changed: int
+    churn: float
+    drift: float
+    solver: dict[str, float]
+
+
+class StreamEvent(_FromStep, kw_only=True):
+    """A change in what a stream's label IDs stand for, or in the views behind them."""
+
+    kind: Literal[
+        "birth",
+        "split",
+        "merge",
+        "dormant",
+        "revival",
+        "view-added",
+        "view-retired",
+        "reset",
+        "import",
+    ]
+    label: int | None = None
+    other: int | None = None
+    view: str | None = None
+
+
+class Origin(msgspec.Struct, frozen=True):
+    topic: str
+    partition: int
+    offset: int
+
+
+class DeadLetter(msgspec.Struct, kw_only=True):
+    """An input message whose rows get no label, and why.
+
+    `ids` is empty if they could not be read. `value` is the message itself, if it was refused on
+    arrival and fits; it is always at `origin`.
+    """
+
+    stream: str | None
+    reason: Reason
+    detail: str
+    origin: Origin
+    ids: list[int | str] = []
+    value: bytes | None = None
+
+
+Output = Labels | Metrics | StreamEvent | DeadLetter
+
+
+def encode_output(output: Output, form: Format) -> Iterator[bytes]:
+    """One or more messages, each of which fits a default broker."""
+    rows = len(output.ids) if isinstance(output, Labels | DeadLetter) else 0
+    if rows <= _ROWS_A_MESSAGE and len(encoded := encode(output, form)) <= MESSAGE_BUDGET:
+        yield encoded
+    elif isinstance(output, DeadLetter) and output.value is not None:
+        yield from encode_output(msgspec.structs.replace(output, value=None), form)
+    elif isinstance(output, Labels | DeadLetter) and rows > 1:
+        stride = min(_ROWS_A_MESSAGE, (rows + 1) // 2)
+        for start in range(0, rows, stride):
+            yield from encode_output(_some_rows(output, slice(start, start + stride)), form)
+    else:
+        raise ValueError(f"a {type(output).__name__} message cannot be cut to fit")
+
+
+def _some_rows(output: Labels | DeadLetter, which: slice) -> Output:
+    if isinstance(output, DeadLetter):
+        return msgspec.structs.replace(output, ids=output.ids[which])
+    return msgspec.structs.replace(
+        output,
+        ids=output.ids[which],
+        labels=output.labels[which],
+        confidence=output.confidence[which],
+        first_row=output.first_row + which.start,
+        by_view={name: labels[which] for name, labels in output.by_view.items()},
+    )

@@ -1,0 +1,95 @@
+"""Decoded, checked input: some rows of one stream, and where each came from."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+from scipy import sparse
+
+from viewkeel.model.inputs import as_matrix
+from viewkeel.model.types import ItemId, Matrix, Mode
+
+if TYPE_CHECKING:
+    _StoredMatrix = Matrix
+else:
+    # msgspec takes no union of array types.
+    _StoredMatrix = Any
+
+
+class Rows(msgspec.Struct, frozen=True, kw_only=True):
+    ids: list[ItemId]
+    views: dict[str, _StoredMatrix]
+    # For each row, the offset of the message that brought it.
+    offsets: np.ndarray
+    # When the oldest row was produced, in seconds since the epoch.
+    produced: float = 0.0
+    # Set only for a slice of a view, which is then the one entry of `views`.
+    total_rows: int | None = None
+    learn: bool = True
+    by_view: bool = False
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def mode(self) -> Mode:
+        return "batches" if self.total_rows is None else "views"
+
+    @property
+    def widths(self) -> dict[str, int]:
+        return {name: matrix.shape[1] for name, matrix in self.views.items()}
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that these rows hold in memory."""
+        return _BYTES_A_ROW * len(self) + sum(map(_bytes_of, self.views.values()))
+
+    def select(self, which: slice | np.ndarray) -> "Rows":
+        ids = self.ids[which] if isinstance(which, slice) else [self.ids[i] for i in which.tolist()]
+        views = {name: matrix[which] for name, matrix in self.views.items()}
+        return msgspec.structs.replace(self, ids=ids, views=views, offsets=self.offsets[which])
+
+
+# An id and its entry in an index.
+_BYTES_A_ROW = 128
+
+
+def stack(pieces: Sequence[Rows]) -> Rows:
+    """The pieces' rows in order. A view that only some have is missing for the others."""
+    if len(pieces) == 1:
+        return pieces[0]
+    names = dict.fromkeys(chain.from_iterable(piece.views for piece in pieces))
+    return msgspec.structs.replace(
+        pieces[0],
+        ids=list(chain.from_iterable(piece.ids for piece in pieces)),
+        views={
+            name: stack_view(name, [piece.views.get(name, len(piece)) for piece in pieces])
+            for name in names
+        },
+        offsets=np.concatenate([piece.offsets for piece in pieces]),
+        produced=min(piece.produced for piece in pieces),
+        by_view=any(piece.by_view for piece in pieces),
+    )
+
+
+def stack_view(name: str, blocks: Sequence[Matrix | int]) -> Matrix:
+    """Blocks of one view, where a number stands for that many rows that lack the view."""
+    matrices = [block for block in blocks if not isinstance(block, int)]
+    width = matrices[0].shape[1]
+    if all(isinstance(matrix, np.ndarray) for matrix in matrices):
+        gap = np.float32("nan")
+        return np.concatenate(
+            [np.broadcast_to(gap, (b, width)) if isinstance(b, int) else b for b in blocks]
+        )
+    filled = [
+        sparse.csr_array((b, width) if isinstance(b, int) else b, dtype=np.float32) for b in blocks
+    ]
+    return as_matrix(name, sparse.vstack(filled, format="csr"))
+
+
+def _bytes_of(matrix: Matrix) -> int:
+    if isinstance(matrix, np.ndarray):
+        return matrix.nbytes
+    return matrix.data.nbytes + matrix.indices.nbytes
