@@ -6,7 +6,7 @@ from scipy import sparse
 
 from viewkeel import limits
 from viewkeel.errors import InputError
-from viewkeel.model.inputs import as_matrix, check_views
+from viewkeel.model.inputs import as_ids, as_matrix, check_views
 
 
 def csr(data, indices, indptr, shape):
@@ -109,3 +109,35 @@ def test_views_that_do_not_fit_are_refused(views, widths, reason):
     with pytest.raises(InputError) as caught:
         check_views(views, widths)
     assert caught.value.reason == reason
+
+
+@pytest.mark.parametrize(
+    ("ids", "plain"),
+    [
+        (np.arange(2), [0, 1]),
+        (range(2), [0, 1]),
+        (np.array(["a", "b"]), ["a", "b"]),
+        ((np.str_("7"), np.uint64(2**64 - 1)), ["7", 2**64 - 1]),
+    ],
+)
+def test_ids_become_plain_values(ids, plain):
+    assert [(type(item), item) for item in as_ids(ids, 2)] == [(type(p), p) for p in plain]
+
+
+@pytest.mark.parametrize(
+    ("ids", "cause"),
+    [
+        ("ab", "sequence"),
+        ({1, 2}, "sequence"),
+        (np.int64(2), "sequence"),
+        ([1], "1 ids for 2 rows"),
+        ([1, 2.0], "not 2.0"),
+        ([1, True], "not True"),
+        (["a", None], "not None"),
+        (["a", 2**64], "64 bits"),
+        ([1, "x" * (limits.ID_LENGTH + 1)], "characters"),
+    ],
+)
+def test_bad_ids_are_refused(ids, cause):
+    with pytest.raises(InputError, match=cause):
+        as_ids(ids, 2)

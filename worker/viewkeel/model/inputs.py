@@ -1,6 +1,6 @@
 """The one place where data is checked, whether it comes from Python, a file or a message."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ from scipy import sparse
 
 from viewkeel import limits
 from viewkeel.errors import InputError
-from viewkeel.model.types import Matrix, Views
+from viewkeel.model.types import ItemId, Matrix, Views
 
 NUMERIC_KINDS = "biuf"
+INTEGER_IDS = range(-(2**63), 2**64)
 
 
 def as_matrix(name: str, data: Any) -> Matrix:
@@ -35,6 +36,33 @@ def check_views(views: Views, widths: Mapping[str, int]) -> int:
                 "shape",
             )
     return next(iter(rows.values()))
+
+
+def as_ids(ids: Any, rows: int) -> list[ItemId]:
+    """A sequence, array or column of ids as a new list of plain strings and integers."""
+    listed = ids.tolist() if hasattr(ids, "tolist") else ids
+    if isinstance(listed, str | bytes | Set) or not isinstance(listed, Collection):
+        raise InputError(f"ids must be a sequence, not {type(listed).__name__}")
+    if len(listed) != rows:
+        raise InputError(f"there are {len(listed):,} ids for {rows:,} rows", "shape")
+    plain, kinds = list(listed), set(map(type, listed))
+    if not kinds <= {str, int}:
+        plain = [_as_id(item) for item in plain]
+        kinds = set(map(type, plain))
+    numbers = plain if kinds == {int} else [item for item in plain if type(item) is int]
+    if numbers and not (min(numbers) in INTEGER_IDS and max(numbers) in INTEGER_IDS):
+        raise InputError("an integer id does not fit in 64 bits; give it as a string", "limit")
+    texts = plain if kinds == {str} else [item for item in plain if type(item) is str]
+    limits.require_at_most(limits.ID_LENGTH, max(map(len, texts), default=0), "characters in an id")
+    return plain
+
+
+def _as_id(item: object) -> ItemId:
+    if isinstance(item, str):
+        return str(item)
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+        return int(item)
+    raise InputError(f"an id must be a string or an integer, not {item!r:.40}")
 
 
 def _as_dense(name: str, data: Any) -> np.ndarray:

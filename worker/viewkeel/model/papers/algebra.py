@@ -1,0 +1,28 @@
+"""The routines that both methods use."""
+
+import numpy as np
+
+from viewkeel.model.stages.kmeans import lloyd, seed_centres
+from viewkeel.model.stages.linalg import sample_rows
+
+RESTARTS = 10
+FIT_ROWS = 5_000
+
+
+def nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
+    """U V' from the thin SVD, which solves the orthogonal Procrustes problem."""
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
+
+
+def best_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `count` centres: the best of several k-means runs on a sample."""
+    sample = points[sample_rows(len(points), max(FIT_ROWS, 10 * count), rng)]
+    runs = (lloyd(sample, seed_centres(sample, count, rng)) for _ in range(RESTARTS))
+    return min(runs, key=lambda run: run[1])[0]
+
+
+def column_means(data: np.ndarray) -> np.ndarray:
+    """In float64, of the cells that are not NaN; zero for a column with none."""
+    known = ~np.isnan(data)
+    return data.sum(axis=0, dtype=np.float64, where=known) / np.maximum(known.sum(axis=0), 1)

@@ -1,0 +1,1 @@
+"""EMIMC: "Evolutionary Memory-Enhanced Incremental Multi-View Clustering"."""

@@ -1,0 +1,79 @@
+"""Shortens a view's rows once, so that no iteration of the solver touches the raw data.
+
+The basis A is sought within the view's leading principal axes. Whatever a row holds outside them
+then only adds to the length of its residual, and one column that carries that length stands for
+all of it. For a view no wider than the axes kept, this is exact.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from viewkeel.model.papers.algebra import column_means
+from viewkeel.model.stages.linalg import leading_eigenpairs, sample_rows, squared_lengths
+from viewkeel.model.types import Matrix
+
+SPARE_AXES = 13
+FIT_ROWS = 5_000
+POWER_ROUNDS = 5
+BLOCK_ROWS = 4_096
+# Within these bounds float32 holds the square of a row's length.
+SAFE_ENERGY = (1e-30, 1e30)
+
+
+def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The unit rows on their principal axes, with the leftover length last; and which they are.
+
+    There are at least `width` axes, as zeros pad a narrow view. A row that is missing or all zero
+    has no direction, and is left out.
+    """
+    sample = data[sample_rows(data.shape[0], FIT_ROWS, rng)]
+    means = column_means(sample) if isinstance(sample, np.ndarray) else None
+    axes = _leading_axes(sample, means, width + SPARE_AXES, rng)
+    coordinates = np.empty((data.shape[0], axes.shape[1]), np.float32)
+    usable = np.empty(data.shape[0], bool)
+    for start in range(0, data.shape[0], BLOCK_ROWS):
+        span = slice(start, start + BLOCK_ROWS)
+        block, scale = _measured(data[span], means)
+        coordinates[span], usable[span] = block @ axes * scale[:, None], scale > 0
+    coordinates = coordinates[usable]
+
+    kept = axes.shape[1]
+    rows = np.zeros((len(coordinates), max(kept, width) + 1), np.float32)
+    rows[:, :kept] = coordinates @ leading_eigenpairs(coordinates.T @ coordinates, kept)[1]
+    if kept < data.shape[1]:
+        rows[:, -1] = np.sqrt(np.maximum(1 - squared_lengths(coordinates), 0))
+    return rows, usable
+
+
+def _leading_axes(
+    sample: Matrix, means: np.ndarray | None, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """An orthonormal basis near the leading axes of the unit rows, by subspace iteration."""
+    if sample.shape[1] <= count:
+        return np.eye(sample.shape[1], dtype=np.float32)
+    sample, scale = _measured(sample, means)
+    # Columns that the sample never uses would only make each QR slower.
+    used = np.unique(sample.indices) if sparse.issparse(sample) else np.arange(sample.shape[1])
+    unit = (sparse.diags_array(scale) @ sample[:, used]).astype(np.float32)
+    basis = rng.standard_normal((len(used), min(count, len(used))), np.float32)
+    for _ in range(POWER_ROUNDS):
+        basis = np.linalg.qr(unit.T @ (unit @ basis))[0]
+    axes = np.zeros((sample.shape[1], count), np.float32)
+    axes[used, : basis.shape[1]] = basis
+    return axes
+
+
+def _measured(block: Matrix, means: np.ndarray | None) -> tuple[Matrix, np.ndarray]:
+    """The rows with their missing cells filled, and one over each one's length, or zero."""
+    if means is None:
+        energy = block.astype(np.float64).power(2).sum(axis=1)  # type: ignore[union-attr]
+    else:
+        with np.errstate(over="ignore"):
+            energy = squared_lengths(block).astype(np.float64)
+        odd = np.flatnonzero(energy != energy.clip(*SAFE_ENERGY))
+        if len(odd):
+            gaps = np.isnan(block[odd])
+            filled = np.where(gaps, means, block[odd]) * ~gaps.all(axis=1, keepdims=True)
+            block = block.copy()
+            block[odd], energy[odd] = filled, squared_lengths(filled)
+    return block, (energy > 0) / np.sqrt(np.where(energy > 0, energy, 1))

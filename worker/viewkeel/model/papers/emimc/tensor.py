@@ -1,0 +1,50 @@
+"""Consolidation: shrinking the two-slice tensor under the ARMR penalty (eq. 20 to 24).
+
+A tensor is an array of slices by samples by width. Both functions return what the shrinking takes
+away, which for the paper's weights is a very small part.
+"""
+
+import numpy as np
+
+from viewkeel.model.stages.linalg import TINY, leading_eigenpairs
+
+LINEARISATIONS = 5
+
+
+def removed_across_slices(tensor: np.ndarray, weight: float, sharpness: float) -> np.ndarray:
+    """The Fourier transform of two slices is their sum and their difference."""
+    total, difference = (
+        part @ (_remover(part.T @ part, weight, sharpness) / 2)
+        for part in (tensor[0] + tensor[1], tensor[0] - tensor[1])
+    )
+    removed = np.empty_like(tensor)
+    np.add(total, difference, out=removed[0])
+    np.subtract(total, difference, out=removed[1])
+    return removed
+
+
+def removed_along_samples(tensor: np.ndarray, weight: float, sharpness: float) -> np.ndarray:
+    """Each frequency along the samples is a 2 x m matrix. This depends on the rows' order."""
+    spectrum = np.fft.rfft(tensor, axis=1).transpose(1, 0, 2)
+    left, values, right = np.linalg.svd(spectrum, full_matrices=False)
+    cut = left * (values - _shrunk(values, weight, sharpness))[:, None] @ right
+    return np.fft.irfft(cut.transpose(1, 0, 2), tensor.shape[1], axis=1)
+
+
+def _remover(gram: np.ndarray, weight: float, sharpness: float) -> np.ndarray:
+    """The m x m matrix that takes a matrix with this Gram matrix to its removed part."""
+    squares, vectors = leading_eigenpairs(gram.astype(np.float64), len(gram))
+    values = np.sqrt(squares)
+    shares = 1 - _shrunk(values, weight, sharpness) / np.maximum(values, TINY)
+    # Shares below float32's resolution would only breed slow subnormal numbers.
+    shares[shares < np.finfo(np.float32).eps] = 0
+    return (vectors * shares @ vectors.T).astype(np.float32)
+
+
+def _shrunk(values: np.ndarray, weight: float, sharpness: float) -> np.ndarray:
+    """Eq. 24, where the penalty (1 - e^-x) / (1 + e^-x) is tanh(x / 2)."""
+    shrunk = values
+    for _ in range(LINEARISATIONS):
+        slope = sharpness / 2 * (1 - np.tanh(sharpness * shrunk / 2) ** 2)
+        shrunk = np.maximum(values - weight * slope, 0)
+    return shrunk

@@ -1,0 +1,1 @@
+"""RTSC: "Resisting Label Drift: Real-Time Multi-View Clustering with Semantic Consistency"."""
