@@ -6,14 +6,16 @@ import msgspec
 
 from viewkeel.errors import SettingsError
 from viewkeel.model.base import Model
+from viewkeel.model.batches.auto import AutoBatches
 from viewkeel.model.papers.emimc.model import Emimc
 from viewkeel.model.papers.rtsc.model import Rtsc
 from viewkeel.model.spec import Method, ModelSpec
 from viewkeel.model.types import Mode
 
-AnyModel: TypeAlias = Rtsc | Emimc
+AnyModel: TypeAlias = AutoBatches | Rtsc | Emimc
 
 MODELS: dict[tuple[Mode, Method], type[AnyModel]] = {
+    ("batches", "auto"): AutoBatches,
     ("batches", "rtsc"): Rtsc,
     ("views", "emimc"): Emimc,
 }

@@ -5,7 +5,8 @@ from scipy.optimize import linear_sum_assignment
 
 from viewkeel.model.types import NO_CLUSTER
 
-# A cluster inherits an ID only if it holds this share of the items that bore it.
+# A cluster inherits an ID only if it holds this share of the items that bore it, and they are
+# not far outnumbered there by those of another ID.
 INHERITED_SHARE = 0.25
 
 
@@ -21,7 +22,8 @@ def heirs(table: np.ndarray, *, forced: bool) -> np.ndarray:
 
     Unless `forced`, a pair that shares too little is left unmatched.
     """
-    worthy = forced | (table >= np.maximum(INHERITED_SHARE * table.sum(axis=0), 1))
+    enough = table >= np.maximum(INHERITED_SHARE * table.sum(axis=0), 1)
+    worthy = forced | (enough & (2 * table >= table.max(axis=1, keepdims=True, initial=0)))
     rows, columns = linear_sum_assignment(table * worthy, maximize=True)
     inherited = np.full(len(table), NO_CLUSTER)
     inherited[rows] = np.where(worthy[rows, columns], columns, NO_CLUSTER)

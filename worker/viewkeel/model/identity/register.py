@@ -39,6 +39,16 @@ class Register(msgspec.Struct):
         """The IDs that are live or dormant."""
         return np.flatnonzero(self.status != RETIRED)
 
+    @property
+    def is_live(self) -> np.ndarray:
+        """A mask by ID."""
+        return self.status == LIVE
+
+    @property
+    def dormant(self) -> np.ndarray:
+        """A mask by ID."""
+        return self.status == DORMANT
+
     def is_dormant(self, label: int) -> bool:
         return bool(self.status[label] == DORMANT)
 
@@ -78,7 +88,7 @@ class Register(msgspec.Struct):
 
     def mark_quiet(self, quiet: np.ndarray) -> list[Event]:
         """Put to sleep the IDs that `quiet`, a mask by ID, marks, and wake the others."""
-        flipped = np.flatnonzero((quiet != (self.status == DORMANT)) & (self.status != RETIRED))
+        flipped = np.flatnonzero((quiet != self.dormant) & (self.status != RETIRED))
         self.status[flipped] = np.where(quiet[flipped], DORMANT, LIVE)
         return [Event("dormant" if quiet[label] else "revival", int(label)) for label in flipped]
 

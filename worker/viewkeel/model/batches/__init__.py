@@ -1,0 +1,1 @@
+"""The default model for `batches` streams; docs/batches.md explains how its parts fit."""

@@ -1,0 +1,231 @@
+"""The default model for `batches` streams: label at once, and learn only when there is cause."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from viewkeel import limits
+from viewkeel.model.base import BatchModel
+from viewkeel.model.batches.census import Census
+from viewkeel.model.batches.encoder import encode
+from viewkeel.model.batches.labeller import Labeller, Reading
+from viewkeel.model.batches.memory import LEARNING_BYTES, RESTING_BYTES, Inbox, capacity, thinned
+from viewkeel.model.batches.options import BatchOptions
+from viewkeel.model.batches.review import Findings, Review
+from viewkeel.model.batches.roster import Roster
+from viewkeel.model.batches.sample import Sample, has_rows, join
+from viewkeel.model.batches.schedule import Schedule
+from viewkeel.model.batches.watch import ALARM, SUSPICION, Watch
+from viewkeel.model.identity import Register
+from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
+from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.linalg import sample_rows, squared_lengths
+from viewkeel.model.types import NO_CLUSTER, ItemId, Views
+
+MINIMUM_PER_CLUSTER = 3
+WARMUP_PER_CLUSTER, FEWEST_WARMUP_ROWS, MOST_WARMUP_ROWS = 30, 200, 2_000
+# The count that sizes are planned for while a free count is still unknown.
+NOMINAL_CLUSTERS = 16
+# A new view is learned once this many rows have shown it beside a known one.
+NEW_VIEW_ROWS = 100
+TYPICAL_ITEMS = 5
+
+
+class AutoBatches(BatchModel, tag="auto-batches"):
+    Options: ClassVar[type[BatchOptions]] = BatchOptions
+
+    roster: Roster = msgspec.field(default_factory=Roster)
+    register: Register = msgspec.field(default_factory=Register)
+    census: Census = msgspec.field(default_factory=Census)
+    schedule: Schedule = msgspec.field(default_factory=Schedule)
+    inbox: Inbox = msgspec.field(default_factory=Inbox)
+    memory: Sample = msgspec.field(default_factory=lambda: Sample.of({}, []))
+    labeller: Labeller | None = None
+    watch: Watch = msgspec.field(default_factory=Watch)
+    new_view_rows: int = 0
+
+    @cached_property
+    def options(self) -> BatchOptions:
+        return msgspec.convert(self.spec.options, BatchOptions, strict=False)
+
+    @property
+    def view_widths(self) -> Mapping[str, int]:
+        return self.roster.widths
+
+    @property
+    def is_warm(self) -> bool:
+        return self.labeller is not None
+
+    @property
+    def minimum_rows(self) -> int:
+        return MINIMUM_PER_CLUSTER * self._count
+
+    @property
+    def warmup_rows(self) -> int:
+        return min(max(WARMUP_PER_CLUSTER * self._count, FEWEST_WARMUP_ROWS), MOST_WARMUP_ROWS)
+
+    def predict(self, views: Views, *, by_view: bool = False) -> Labelling:
+        rows = next(iter(views.values())).shape[0]
+        return self._labelling(self._read(views, rows), rows, by_view)
+
+    def update(self, views: Views, ids: list[ItemId], *, by_view: bool = False) -> Update:
+        limits.require_at_most(limits.VIEWS, len({*views, *self.view_widths}), "views")
+        reading = self._read(views, len(ids))
+        events = self._take_in(views, ids, reading)
+        figures = Figures(cluster_sizes={}, view_weights={}, drift=self.watch.drift)
+        if events or self._is_review_due():
+            events += self._review(figures, retiring=bool(events))
+            reading = self._read(views, len(ids))
+        labelling = self._labelling(reading, len(ids), by_view)
+        if self.labeller is not None:
+            given = np.bincount(labelling.labels + 1, minlength=len(self.register.born) + 1)[1:]
+            events += self.census.count(given, self.register)
+            listed = np.flatnonzero(given | self.register.is_live)
+            figures.cluster_sizes = dict(zip(listed.tolist(), given[listed].tolist(), strict=True))
+            figures.view_weights = self.labeller.view_weights
+        self.steps += 1
+        return Update(ids=ids, labelling=labelling, figures=figures, events=events)
+
+    def summaries(self) -> list[ClusterSummary]:
+        points, labels = self.remembered()
+        centres = group_means(points, labels, len(self.register.born))
+        order, ids = np.argsort(squared_lengths(points - centres[labels])), self.memory.ids
+        return [
+            ClusterSummary(
+                label=label,
+                size=int(self.census.sizes[label]),
+                age=self.register.age(label, self.steps),
+                typical_ids=[ids[row] for row in order[labels[order] == label][:TYPICAL_ITEMS]],
+                dormant=self.register.is_dormant(label),
+            )
+            for label in self.register.known.tolist()
+        ]
+
+    def remembered(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.labeller is None:
+            return np.zeros((0, 2), np.float32), self.memory.labels
+        encoder = self.labeller.encoder
+        codes = encode(encoder.projections, self.memory.views, len(self.memory))
+        return encoder.embed(codes), self.memory.labels
+
+    @property
+    def _count(self) -> int:
+        if self.spec.clusters != "auto":
+            return self.spec.clusters
+        return NOMINAL_CLUSTERS if self.labeller is None else len(self.labeller.ids)
+
+    def _read(self, views: Views, rows: int) -> Reading | None:
+        return None if self.labeller is None else self.labeller.read(views, rows)
+
+    def _labelling(self, reading: Reading | None, rows: int, by_view: bool) -> Labelling:
+        if reading is None or self.labeller is None:
+            return Labelling(np.full(rows, NO_CLUSTER), np.zeros(rows, np.float32))
+        fits = ~reading.outliers if self.options.outliers else reading.codes.present.any(axis=1)
+        return Labelling(
+            np.where(fits, self.labeller.ids[reading.clusters], NO_CLUSTER),
+            np.where(fits, reading.margin, 0),
+            self.labeller.each_view(reading.codes) if by_view else {},
+        )
+
+    def _take_in(self, views: Views, ids: list[ItemId], reading: Reading | None) -> list[Event]:
+        """Note a batch, and keep it if a review may follow. The events tell of retired views."""
+        learned = self.labeller.view_names if self.labeller else []
+        present = {name: has_rows(data) for name, data in views.items() if name not in learned}
+        if reading is None:
+            usable = np.any(list(present.values()), axis=0)
+        else:
+            usable = linked = np.asarray(reading.codes.present.any(axis=1))
+            if present:
+                new = np.any(list(present.values()), axis=0)
+                self.new_view_rows += int(np.count_nonzero(new & linked))
+                usable = linked | new
+            present |= zip(learned, reading.codes.present.T, strict=True)
+            self.watch.observe(reading, linked)
+        rows = np.flatnonzero(usable)
+        events = self.roster.observe(views, present, len(rows))
+        self.schedule.rows += len(rows)
+        if not (events or self._is_collecting()):
+            self.inbox.blocks.clear()
+        elif len(rows):
+            rows = rows[sample_rows(len(rows), capacity(self._count), self.rng())]
+            self.inbox.add(Sample.of(views, ids).only(self.view_widths).take(rows))
+        return events
+
+    def _is_collecting(self) -> bool:
+        return (
+            self.schedule.due is not None
+            or self.new_view_rows > 0
+            or self.roster.is_fading
+            or (self.options.watch and self.watch.strain >= SUSPICION)
+        )
+
+    def _is_alarmed(self) -> bool:
+        return self.options.watch and self.watch.strain >= ALARM
+
+    def _is_review_due(self) -> bool:
+        if self.labeller is None:
+            return len(self.inbox) >= self.minimum_rows
+        if not self.inbox.blocks:
+            return False
+        return (
+            (self._is_alarmed() and len(self.inbox) >= self.schedule.patience)
+            # A concept that has only begun to show would be absorbed by its neighbours.
+            or (self.schedule.is_due and self.watch.strain < SUSPICION)
+            or self.new_view_rows >= NEW_VIEW_ROWS
+            or self.inbox.is_full(self._count)
+        )
+
+    def _review(self, figures: Figures, *, retiring: bool) -> list[Event]:
+        fresh = join(self.inbox.blocks).only(self.view_widths)
+        memory = self.memory.only(self.view_widths)
+        before = self.labeller.view_names if self.labeller else []
+        if not memory.views:
+            self.labeller, self.memory, self.schedule.due = None, Sample.of({}, []), 0
+            self.inbox = Inbox([fresh])
+            if len(fresh) < self.minimum_rows:
+                return []
+        review = Review(
+            clusters=self.spec.clusters,
+            options=self.options,
+            register=self.register,
+            rng=self.rng(),
+            step=self.steps,
+            is_open=self.schedule.is_open and not (retiring or self.new_view_rows),
+            sample=fresh,
+            strangeness=np.zeros(len(fresh)),
+        )
+        if self.labeller is not None:
+            review.recall(memory, self.labeller)
+        findings = review.conclude()
+        added = [name for name in findings.labeller.view_names if before and name not in before]
+        self._adopt(findings, len(fresh), views_changed=retiring or bool(added))
+        alignment = findings.alignment
+        figures.alignment_quality = alignment.quality
+        figures.changed, figures.churn = alignment.changed, alignment.churn
+        figures.solver = {"reviewed_rows": len(alignment.labels)}
+        return [Event("view-added", view=name) for name in added] + alignment.events
+
+    def _adopt(self, findings: Findings, fresh: int, *, views_changed: bool) -> None:
+        schedule, first = self.schedule, self.labeller is None
+        views_changed |= findings.relearned
+        self.labeller = findings.labeller
+        if first or findings.births or views_changed or self._is_alarmed():
+            schedule.restart(fresh, in_vain=not (first or findings.births or views_changed))
+        if first or (findings.births and self.spec.clusters != "auto"):
+            schedule.reopen(capacity(self._count))
+        elif findings.births or (views_changed and schedule.rows > 2 * self.warmup_rows):
+            schedule.open_until = 0
+        schedule.plan(len(findings.memory), capacity(self._count))
+        if not self.options.schedule:
+            schedule.due = None
+
+        memory = findings.memory.compacted()
+        budget = RESTING_BYTES if schedule.due is None else LEARNING_BYTES
+        rows = capacity(len(self.labeller.ids), memory.nbytes / len(memory), budget)
+        self.memory = thinned(memory, rows, balance=self.options.balance)
+        self.census.reset(self.memory.labels, findings.alignment.events, self.register)
+        self.watch.restart(self.labeller, findings.strays)
+        self.inbox, self.new_view_rows = Inbox(), 0

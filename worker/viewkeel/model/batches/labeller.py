@@ -1,0 +1,89 @@
+"""All that is needed to label a row. It changes only at a review."""
+
+import msgspec
+import numpy as np
+
+from viewkeel.model.batches.anchors import Anchors, fit_anchors
+from viewkeel.model.batches.encoder import Codes, Encoder, encode
+from viewkeel.model.batches.memory import seniority
+from viewkeel.model.batches.norms import Norms, fit_norms
+from viewkeel.model.types import NO_CLUSTER, Views
+
+
+class Reading(msgspec.Struct, kw_only=True):
+    """What the labeller makes of some rows. Those that have no known view count as outliers."""
+
+    codes: Codes
+    # The nearest cluster's index, for outliers too.
+    clusters: np.ndarray
+    margin: np.ndarray
+    strangeness: np.ndarray
+    outliers: np.ndarray
+    # Rows by views; 0 where a view is absent.
+    view_strangeness: np.ndarray
+
+
+class Labeller(msgspec.Struct):
+    """`ids` holds each cluster's ID, in rising order."""
+
+    encoder: Encoder
+    anchors: Anchors
+    norms: Norms
+    ids: np.ndarray
+
+    @property
+    def view_names(self) -> list[str]:
+        return list(self.encoder.projections)
+
+    @property
+    def view_weights(self) -> dict[str, float]:
+        return dict(zip(self.view_names, self.encoder.fusion.view_weights.tolist(), strict=True))
+
+    def read(self, views: Views, rows: int) -> Reading:
+        # A wild row may overflow. Its misfit is then not a number, which makes it an outlier.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.read_codes(encode(self.encoder.projections, views, rows))
+
+    def read_codes(self, codes: Codes) -> Reading:
+        match = self.anchors.match(self.encoder.embed(codes))
+        misfits, known = self.anchors.misfits(codes, match.anchors)
+        misfits = np.fmin(misfits, np.float32(1e30))
+        logs = self.norms.overall(misfits, known)
+        return Reading(
+            codes=codes,
+            clusters=match.clusters,
+            margin=match.margin,
+            strangeness=self.norms.strangeness(logs, match.clusters),
+            outliers=(logs > self.norms.fence) | ~codes.present.any(axis=1),
+            view_strangeness=self.norms.view_strangeness(misfits) * known,
+        )
+
+    def each_view(self, codes: Codes) -> dict[str, np.ndarray]:
+        """The ID that each view alone would give, or -1 where an item lacks the view."""
+        return {
+            name: np.where(
+                codes.present[:, view], self.ids[self.anchors.match_alone(codes, view)], NO_CLUSTER
+            )
+            for view, name in enumerate(self.view_names)
+        }
+
+
+def fit_labeller(
+    encoder: Encoder,
+    codes: Codes,
+    embedding: np.ndarray,
+    labels: np.ndarray,
+    rng: np.random.Generator,
+) -> Labeller:
+    ids, clusters = np.unique(labels, return_inverse=True)
+    misfits, known = np.empty_like(codes.leftover), np.empty_like(codes.present)
+    # Each half of the rows is measured against the other's anchors, as rows to come will be.
+    odd = seniority(clusters) % 2 == 1
+    alone = np.bincount(clusters)[clusters] == 1
+    for half in (odd, ~odd):
+        other = ~half | alone
+        anchors = fit_anchors(embedding[other], codes.take(other), clusters[other], rng)
+        nearest = anchors.match(embedding[half]).anchors
+        misfits[half], known[half] = anchors.misfits(codes.take(half), nearest)
+    norms = fit_norms(misfits, known, clusters, encoder.fusion.view_weights)
+    return Labeller(encoder, fit_anchors(embedding, codes, clusters, rng), norms, ids)
