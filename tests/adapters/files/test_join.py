@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from viewkeel.errors import InputError
+
+
+def test_files_are_joined_by_id_whatever_their_order_or_format(read, file, tmp_path):
+    np.savez(tmp_path / "b.npz", ids=[3, 4, 1], b=[[30, 31], [40, 41], [10, 11]])
+    found = read(
+        file("classes.csv", "id,label\n9,x\n2,y\n1,x\n"),
+        file("a.csv", "id,p_0,p_1,q_0,q_1\n1,1,1,1,1\n2,2,2,2,2\n3,3,3,3,3\n"),
+        tmp_path / "b.npz",
+    )
+    assert (found.ids, found.truth) == ([1, 2, 3, 4], [0, 1, -1, -1])
+    assert [row[0] for row in found.views["a"]] == [1, 2, 3, None]
+    assert found.views["b"] == [[10, 11], [None, None], [30, 31], [40, 41]]
+    assert "joined by id" in found.line
+
+
+def test_without_ids_an_empty_row_keeps_its_place(read, file):
+    found = read(
+        file("a.csv", "p,q\n1.5,1.5\n,\n3.5,3.5\n"),
+        file("b.csv", "p,q\n,\n2.5,2.5\n3.5,3.5\n"),
+        file("labels.csv", "7\n8\n7\n"),
+    )
+    assert [row[0] for row in found.views["a"]] == [1.5, None, 3.5]
+    assert [row[0] for row in found.views["b"]] == [None, 2.5, 3.5]
+    assert found.truth == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["id,p\nx,1.5\n", "id,p\ny,1.5\n"], "shares no id"),
+        (["p\n1.5\n", "p\n1.5\n2.5\n"], "0.csv has 1, .*1.csv has 2"),
+        (["id,p\nx,1.5\ny,2", "id,p\ny,1.5\nx,2", "p\n1.5\n2"], "2.csv has no ids"),
+    ],
+)
+def test_files_that_cannot_be_matched_are_refused(read, file, texts, message):
+    with pytest.raises(InputError, match=message):
+        read(*(file(f"{number}.csv", text) for number, text in enumerate(texts)))
+
+
+@pytest.mark.parametrize(
+    ("spelt", "ids"),
+    [("7 -8", [7, -8]), ("7.0 10.0", [7, 10]), ("007 7", ["007", "7"]), ("1e3 2", ["1e3", "2"])],
+)
+def test_ids_are_integers_only_where_nothing_is_lost(read, file, spelt, ids):
+    text = "id,p\n" + "".join(f"{id_},0.5\n" for id_ in spelt.split())
+    assert read(file("t.csv", text)).ids == ids

@@ -1,0 +1,78 @@
+"""Items as read from files: ids, views and ground truth, with rows fetched on demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from viewkeel import limits
+from viewkeel.adapters.files.disk import DiskArray
+from viewkeel.errors import InputError
+from viewkeel.model.inputs import as_matrix
+from viewkeel.model.types import Matrix
+
+ABSENT = -1
+
+
+@dataclass(frozen=True)
+class View:
+    """`rows` gives each item's row of `data`, or ABSENT. `origin` names it in errors."""
+
+    data: DiskArray | Matrix
+    rows: np.ndarray
+    origin: str = ""
+
+    @classmethod
+    def whole(cls, data: DiskArray | Matrix, origin: str = "") -> "View":
+        return cls(data, np.arange(data.shape[0]), origin)
+
+    @property
+    def width(self) -> int:
+        return self.data.shape[1]
+
+    @property
+    def present(self) -> np.ndarray:
+        return self.rows != ABSENT
+
+    def rearranged(self, items: np.ndarray) -> "View":
+        """The view of the given items, of which some may be ABSENT."""
+        return replace(self, rows=np.where(items == ABSENT, ABSENT, self.rows[items]))
+
+    def take(self, name: str, items: np.ndarray) -> Matrix:
+        """The items' rows, checked. One that lacks the view gets NaN, or an empty sparse row."""
+        rows = self.rows[items]
+        present = rows != ABSENT
+        rows = rows[present]
+        found = checked(name, self.data[rows], lambda row: f"{self.origin}, row {rows[row] + 1}")
+        if present.all():
+            return found
+        if isinstance(found, sparse.csr_array):
+            offsets = found.indptr[np.append(0, present.cumsum())]
+            return sparse.csr_array((found.data, found.indices, offsets), (len(items), self.width))
+        filled = np.full((len(items), self.width), np.nan, np.float32)
+        filled[present] = found
+        return filled
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`truth` holds a class number for each item, or ABSENT. `description` is one line."""
+
+    ids: np.ndarray
+    views: dict[str, View]
+    truth: np.ndarray | None = None
+    description: str = ""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def checked(name: str, data: Any, place: Callable[[int], str]) -> Matrix:
+    """`as_matrix`, whose error gains the place of the first row at fault."""
+    try:
+        return as_matrix(name, data)
+    except InputError as error:
+        faults = sparse.coo_array(abs(data) > np.float64(limits.MAGNITUDE)).row
+        raise InputError(f"{place(int(faults.min()) if len(faults) else 0)}: {error}") from error

@@ -1,0 +1,89 @@
+"""MATLAB's .mat, versions 5 and 7.3, as multi-view data sets are really saved. Read whole."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pymatreader import read_mat
+from scipy import sparse
+
+from viewkeel.adapters.files.arrays import Arrays, classes_if_one_hot
+from viewkeel.adapters.files.layout import Layout
+from viewkeel.adapters.files.roles import ID_NAMES, TRUTH_NAMES, matches, plain
+from viewkeel.errors import InputError
+
+MASK_NAMES = ("ind", "mask", "indicator", "viewmask")
+
+
+def open_source(path: Path, layout: Layout) -> Arrays:
+    arrays = dict(pair for variable in _read(path).items() for pair in _flatten(*variable))
+    used = {name: array for name, array in arrays.items() if not matches(name, layout.ignore)}
+    matrices = {name: array for name, array in used.items() if array.ndim == 2}
+    mask = layout.mask or next((name for name in matrices if plain(name) in MASK_NAMES), None)
+    count = _count_items(used, layout)
+    in_columns = _in_columns([array.shape for array in matrices.values()], count, layout)
+    for name, array in used.items():
+        if array.ndim == 2:
+            if array.shape[1] == count and (in_columns or array.shape[0] != count):
+                array = array.T
+            array = sparse.csr_array(array) if sparse.issparse(array) else array
+            arrays[name] = classes_if_one_hot(array) if plain(name) in TRUTH_NAMES else array
+        elif not _is_asked_for(name, layout):
+            # Parameters, class names and the like lie beside the data in these files.
+            arrays[name] = None
+    return Arrays(path, arrays, [f"items in {'columns' if in_columns else 'rows'}"], layout, mask)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            variables = read_mat(path)
+    except Exception as error:  # scipy and h5py raise a dozen unrelated types on a bad file.
+        raise InputError(f"{path} is damaged, or not a MATLAB file: {error}") from error
+    if "__header__" not in variables:
+        # Version 7.3 keeps no order: V2 goes before V10.
+        order = sorted(variables, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
+        variables = {name: variables[name] for name in order}
+    return {name: value for name, value in variables.items() if not name.startswith(("__", "#"))}
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A struct's fields by their own names, and a cell's matrices as X1, X2 and so on."""
+    if isinstance(value, dict):
+        for field in sorted(value):
+            is_key = plain(field) in ID_NAMES + TRUTH_NAMES + MASK_NAMES
+            yield from _flatten(field if is_key else f"{name}.{field}", value[field])
+    elif isinstance(value, list) and not all(map(np.isscalar, value)):
+        if plain(name) in TRUTH_NAMES and all(np.array_equal(value[0], copy) for copy in value):
+            yield from _flatten(name, value[0])
+        else:
+            for number, element in enumerate(value, 1):
+                yield from _flatten(f"{name}{number}", element)
+    else:
+        yield name, value if sparse.issparse(value) else np.asarray(value)
+
+
+def _is_asked_for(name: str, layout: Layout) -> bool:
+    return plain(name) in ID_NAMES + TRUTH_NAMES or matches(name, layout.claimed())
+
+
+def _count_items(arrays: dict[str, Any], layout: Layout) -> int:
+    """The length that most matrices and label vectors share; on a tie, that of the rows."""
+    sides = {None: slice(None), "rows": slice(1), "columns": slice(1, 2)}[layout.items_in]
+    lengths: Counter[int] = Counter()
+    for name, array in arrays.items():
+        if array.ndim == 2:
+            lengths.update(dict.fromkeys(array.shape[sides], 1))
+        elif array.ndim == 1 and _is_asked_for(name, layout):
+            lengths[len(array)] += 1
+    return max(lengths, key=lengths.__getitem__, default=0)
+
+
+def _in_columns(shapes: list[tuple[int, int]], count: int, layout: Layout) -> bool:
+    if layout.items_in:
+        return layout.items_in == "columns"
+    return sum(columns == count for _, columns in shapes) > sum(rows == count for rows, _ in shapes)

@@ -1,0 +1,125 @@
+"""From paths to a data set, with one line that says how they were read."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from viewkeel import limits
+from viewkeel.adapters.files import roles as role_rules
+from viewkeel.adapters.files.dataset import Dataset
+from viewkeel.adapters.files.join import clean_ids, join
+from viewkeel.adapters.files.layout import NONE, Layout
+from viewkeel.adapters.files.source import Part, Roles, Source
+from viewkeel.errors import InputError
+
+# Each module is imported when its format is met, and has `open_source(path, layout)`.
+READERS = {
+    ".npz": "numpy_files",
+    ".npy": "numpy_files",
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".txt": "delimited",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".jsonl": "json_lines",
+    ".ndjson": "json_lines",
+    ".mat": "matlab",
+}
+NAMES_SHOWN = 6
+
+
+def read_dataset(paths: Sequence[Path], layout: Layout = Layout()) -> Dataset:  # noqa: B008
+    sources = [_open(path, layout) for path in paths]
+    _require_named_fields(sources, layout)
+    all_roles = _assign_roles(sources, layout)
+    parts = [_load(source, roles) for source, roles in zip(sources, all_roles, strict=True)]
+    dataset = join(parts)
+    if not len(dataset):
+        raise InputError(f"{paths[0]} has no items")
+    joined = "" if len(parts) == 1 else " joined by " + _join_key(parts)
+    files = " | ".join(map(_describe, sources, all_roles, parts))
+    classes = "" if dataset.truth is None else f" of {dataset.truth.max() + 1:,} classes"
+    line = f"Read {len(dataset):,} items{classes}{joined} from {files}"
+    return replace(dataset, description="".join(c if c.isprintable() else " " for c in line))
+
+
+def _open(path: Path, layout: Layout) -> Source:
+    if path.suffix.lower() not in READERS:
+        raise InputError(f"{path}: unknown format; the name must end in {', '.join(READERS)}")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty")
+    return import_module(f"{__package__}.{READERS[path.suffix.lower()]}").open_source(path, layout)
+
+
+def _require_named_fields(sources: list[Source], layout: Layout) -> None:
+    names = [field.name for source in sources for field in source.fields]
+    for pattern in (*layout.claimed(), *layout.ignore):
+        if not any(role_rules.matches(name, [pattern]) for name in names):
+            raise InputError(f"nothing in the input is named {pattern!r}; it has {_listed(names)}")
+    if layout.mask not in (None, NONE) and all(source.mask is None for source in sources):
+        raise InputError(f"no array in the input is named {layout.mask!r}")
+
+
+def _assign_roles(sources: list[Source], layout: Layout) -> list[Roles]:
+    picked = [role_rules.pick_ids_and_truth(source, layout) for source in sources]
+    with_features = sum(
+        any(not role_rules.unfit(field, source.is_table) for field in free)
+        for source, (_, free) in zip(sources, picked, strict=True)
+    )
+    for source, (roles, free) in zip(sources, picked, strict=True):
+        role_rules.pick_views(source, roles, free, layout, by_prefix=with_features == 1)
+        if not roles.views and (roles.ids, roles.truth) == (None, None):
+            raise _no_view(source, roles)
+    count = sum(len(roles.views) for roles, _ in picked)
+    if not count:
+        raise _no_view(sources[0], picked[0][0])
+    limits.require_at_most(limits.VIEWS, count, "views (choose them with --view)")
+    return [roles for roles, _ in picked]
+
+
+def _no_view(source: Source, roles: Roles) -> InputError:
+    details = "; ".join([*source.notes, *_left_out(roles)])
+    return InputError(f"{source.path} has no numbers to cluster ({details}); see --view")
+
+
+def _load(source: Source, roles: Roles) -> Part:
+    part = source.load(roles)
+    if part.blank.all():
+        raise InputError(f"{source.path} has no rows")
+    return replace(part, ids=clean_ids(part, source.place))
+
+
+def _join_key(parts: list[Part]) -> str:
+    return "id" if all(part.ids is not None for part in parts) else "position"
+
+
+def _describe(source: Source, roles: Roles, part: Part) -> str:
+    views = []
+    for name, view in part.views.items():
+        columns = roles.views[name]
+        missing = (~view.present & ~part.blank).sum()
+        details = [f"{view.width:,}" + ("" if columns == [name] else f": {_listed(columns)}")]
+        details += [f"missing for {missing:,}"] if missing else []
+        views.append(f"{name} ({'; '.join(details)})")
+    facts = [
+        *source.notes,
+        *([f"views {', '.join(views)}"] if views else []),
+        "no ids" if roles.ids is None else f"ids {roles.ids!r}",
+        "no ground truth" if roles.truth is None else f"ground truth {roles.truth!r}",
+        *_left_out(roles),
+        *([f"{part.blank.sum():,} empty rows"] if part.blank.any() else []),
+    ]
+    return f"{source.path.name}: {'; '.join(facts)}"
+
+
+def _left_out(roles: Roles) -> list[str]:
+    by_reason = defaultdict(list)
+    for name, reason in roles.left_out.items():
+        by_reason[reason].append(repr(name))
+    return [f"left out {_listed(names)} ({reason})" for reason, names in by_reason.items()]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= NAMES_SHOWN else [*names[:2], "...", names[-1]])

@@ -1,0 +1,68 @@
+"""What every format's reader provides: named fields, and a way to load the chosen ones."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+
+from viewkeel.adapters.files.dataset import View
+
+# whole, fractional, text and empty fields have one value an item; a matrix has a row an item.
+Kind = Literal["whole", "fractional", "text", "empty", "matrix", "other"]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, an array or a variable, as judged from its first values."""
+
+    name: str
+    kind: Kind
+    distinct: bool = False
+    rising: bool = False
+
+    @classmethod
+    def of_numbers(cls, name: str, values: np.ndarray) -> "Field":
+        values = values[np.isfinite(values)]
+        if not len(values):
+            return cls(name, "empty")
+        if (values != np.rint(values)).any():
+            return cls(name, "fractional")
+        rising = bool((values[1:] > values[:-1]).all())
+        return cls(name, "whole", len(np.unique(values)) == len(values), rising)
+
+
+@dataclass
+class Roles:
+    """The part that each field of a file plays. `left_out` gives the reason for each."""
+
+    ids: str | None = None
+    truth: str | None = None
+    views: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Part:
+    """One file's items. Unknown ground truth is "" or NaN; `blank` marks rows with no value."""
+
+    path: Path
+    blank: np.ndarray
+    views: dict[str, View]
+    ids: np.ndarray | None = None
+    truth: np.ndarray | None = None
+
+
+class Source(Protocol):
+    path: Path
+    fields: list[Field]
+    # What was decided about the format, for the line that says how the file was read.
+    notes: list[str]
+    is_table: bool
+    # Where given, a row an item and a column a matrix: 0 where the item lacks that view.
+    mask: np.ndarray | None
+
+    def load(self, roles: Roles) -> Part: ...
+
+    def place(self, row: int) -> str:
+        """Where a user would look for a row, which counts from 0."""
