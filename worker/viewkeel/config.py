@@ -145,7 +145,7 @@ def _from_file(file: Path) -> dict[str, Any]:
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted `sasl.username` as a nested table; the client wants it flat."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         nested = isinstance(value, dict)
         flat |= _dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value}

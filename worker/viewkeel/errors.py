@@ -13,6 +13,7 @@ Reason = Literal[
     "no-model",
     "expired",
     "crash",
+    "reset",
 ]
 
 

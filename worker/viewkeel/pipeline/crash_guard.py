@@ -48,7 +48,7 @@ class CrashGuard:
         return guard
 
     def convicts(self, first: int, last: int) -> bool:
-        """Whether this work has crashed the worker too often to try again, which ends the search."""
+        """Whether this work has crashed the worker too often. If so, the search is over."""
         blamed = first == last and self._inherited.work == (first, last)
         if is_convicted := blamed and self._inherited.attempts >= CRASHES_TO_CONVICT:
             self.acquit()

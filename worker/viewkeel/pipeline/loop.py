@@ -7,11 +7,11 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.config import Settings
 from viewkeel.errors import InputError
+from viewkeel.pipeline.base import BaseLoop
 from viewkeel.pipeline.crash_guard import CrashGuard
-from viewkeel.pipeline.intake import Delivery, decode_delivery
+from viewkeel.pipeline.intake import Delivery
 from viewkeel.pipeline.journal import Commit, Journal
 from viewkeel.pipeline.observer import Observer, Stage, timed
-from viewkeel.pipeline.outbox import Outbox
 from viewkeel.pipeline.pools.views import ViewPool
 from viewkeel.pipeline.residents import Residents
 from viewkeel.pipeline.stream import Stream, no_model
@@ -29,9 +29,7 @@ _EVICTION_INTERVAL = 0.5
 _CRASHED = InputError("work on this message crashed the worker repeatedly", "crash")
 
 
-class Loop:
-    """If any method raises, memory may be half changed: build a new loop from the journal."""
-
+class Loop(BaseLoop):
     def __init__(
         self,
         journal: Journal,
@@ -40,19 +38,16 @@ class Loop:
         clock: Callable[[], float],
         guard: CrashGuard | None = None,
     ) -> None:
+        super().__init__(journal.topic, journal.partition, observer, clock)
         self._journal = journal
-        self._observer = observer
-        self._clock = clock
         self._guard = guard or CrashGuard.off()
         self._most_waiting = settings.max_waiting_mb * 2**20
-        self._outbox = Outbox(journal.topic, journal.partition, observer, clock)
         self._streams = Residents(journal, settings, observer, clock)
         self._position = journal.position
         self._suspicion = self._guard.suspicion
         self._committed_at = self._evicted_at = clock()
         self._commit_seconds = 0.0
         self._caught_up = False
-        self.waiting_bytes = 0
 
     @property
     def resident_streams(self) -> int:
@@ -62,12 +57,11 @@ class Loop:
         return self._streams.find(name)
 
     def accept(self, delivery: Delivery) -> None:
-        """Take in encoded messages. Bad ones become dead letters."""
         stride = self._guard.span or len(delivery)
         for start in range(0, len(delivery), stride):
             some = delivery[start : start + stride]
             if self._may_begin(some.offsets[0], some.offsets[-1]):
-                self._admit_all(some)
+                self._route_all(some)
             else:
                 self._outbox.refuse("", Refusal(some.offsets[0], _CRASHED, []), some)
             self._position = some.offsets[-1] + 1
@@ -78,8 +72,10 @@ class Loop:
         self._admit(self._streams.find(stream) or self._streams.new(stream, rows.mode), rows)
         self._position = int(rows.offsets[-1]) + 1
 
+    def skip_to(self, position: int) -> None:
+        self._position = max(self._position, position)
+
     def advance(self, *, caught_up: bool) -> None:
-        """Run the steps that are due, and commit if that is due."""
         self._caught_up = caught_up
         self._step_all(1.0 if caught_up else _BACKLOG_PATIENCE)
         quiet = self._clock() - self._committed_at
@@ -93,14 +89,12 @@ class Loop:
         self.commit()
 
     def tidy(self, memory_share: float) -> None:
-        """Write checkpoints, and keep within this share of the worker's memory."""
         self._streams.save_due()
         if self._clock() - self._evicted_at >= _EVICTION_INTERVAL:
             self._streams.evict(memory_share)
             self._evicted_at = self._clock()
 
     def finish(self) -> None:
-        """Stop cleanly. Waiting rows go on waiting, in the state."""
         self._guard.acquit()
         self.commit()
         self._streams.save_all()
@@ -110,7 +104,7 @@ class Loop:
 
     def commit(self) -> None:
         """The one place where anything becomes durable or visible."""
-        began, partition = self._clock(), self._journal.partition
+        began, partition = self._clock(), self._partition
         outbox, changed, suspicion = self._outbox, self._streams.changed, self._guard.suspicion
         moved = (self._position, suspicion) != (self._journal.position, self._suspicion)
         if outbox or changed or moved:
@@ -126,30 +120,20 @@ class Loop:
             self._streams.save_due()
         self._committed_at = self._clock()
 
-    def _admit_all(self, delivery: Delivery) -> None:
-        with timed(self._observer, self._journal.partition, "decode"):
-            decoded = list(decode_delivery(delivery))
-        for name, found in decoded:
-            if isinstance(found, Refusal):
-                self._outbox.refuse(name, found, delivery)
-                continue
-            try:
-                self._route(name, found, delivery)
-            except InputError as error:
-                self._outbox.refuse_rows(name, [found], error, delivery)
-
-    def _route(self, name: str, rows: Rows, delivery: Delivery) -> None:
+    def _route(self, stream: str, rows: Rows, delivery: Delivery) -> None:
         if rows.total_rows:
             self._require_room(rows, rows.total_rows)
-        stream = self._streams.find(name)
-        if stream is None:
-            stream = self._streams.new(name, rows.mode) if rows.learn else None
-            if (home := self._journal.home(name, claim=rows.learn)) != self._journal.partition:
-                self._outbox.forward(rows, delivery, home)
-                return
-        if stream is None:
-            raise no_model(name)
-        self._admit(stream, rows)
+        if known := self._streams.find(stream):
+            self._admit(known, rows)
+            return
+        # Made before the claim, so that a stream over the limit claims nothing.
+        newcomer = self._streams.new(stream, rows.mode) if rows.learn else None
+        if (home := self._journal.home(stream, claim=rows.learn)) != self._partition:
+            self._outbox.forward(stream, rows, delivery, home)
+        elif newcomer:
+            self._admit(newcomer, rows)
+        else:
+            raise no_model(stream)
 
     def _require_room(self, rows: Rows, total_rows: int) -> None:
         """Batches stop waiting when room is short; half a view cannot, so it is refused."""
@@ -185,7 +169,7 @@ class Loop:
     def _step(self, stream: Stream) -> None:
         if self._may_begin(*stream.offsets_in_hand()):
             stage: Stage = "update" if stream.in_hand[0].learn else "predict"
-            with timed(self._observer, self._journal.partition, stage):
+            with timed(self._observer, self._partition, stage):
                 stream.step(self._outbox)
         else:
             self._outbox.refuse_rows(stream.name, stream.in_hand, _CRASHED)

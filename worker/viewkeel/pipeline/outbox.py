@@ -20,6 +20,7 @@ from viewkeel.wire.rows import Rows
 
 _LONGEST_DETAIL = 1000
 _CONFIDENCE_DIGITS = 4
+_LARGEST_FORWARD = 1_020_000
 
 
 class Stamp(msgspec.Struct):
@@ -119,9 +120,13 @@ class Outbox:
         for offset, ids in _ids_by_message(pieces).items():
             self.refuse(stream, Refusal(offset, error, ids), delivery)
 
-    def forward(self, rows: Rows, delivery: Delivery, partition: int) -> None:
-        for offset in _ids_by_message([rows]):
+    def forward(self, stream: str, rows: Rows, delivery: Delivery, partition: int) -> None:
+        for offset, ids in _ids_by_message([rows]).items():
             record, origin = delivery.record_at(offset), self._origin(offset)
+            if len(record.value or b"") > _LARGEST_FORWARD:
+                detail = f"too large to pass on to partition {partition}, where its stream lives"
+                self.refuse(stream, Refusal(offset, InputError(detail, "limit"), ids), None)
+                continue
             mark = (FORWARDED_HEADER, f"{origin.partition}:{offset}".encode())
             marked = record._replace(headers=[*(record.headers or ()), mark])
             self.forwards.append(Forward(partition, marked))

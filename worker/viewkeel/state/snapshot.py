@@ -111,8 +111,9 @@ def require_known_format(version: int, source: str) -> None:
 
 def _cut(parts: list[Part], chunks: dict[bytes, Part]) -> Layout:
     layout: Layout = []
-    for part in map(memoryview, parts):
-        pieces = [part[at : at + CHUNK_BYTES] for at in range(0, len(part), CHUNK_BYTES)]
+    for part in parts:
+        whole = memoryview(part)
+        pieces = [whole[at : at + CHUNK_BYTES] for at in range(0, len(part), CHUNK_BYTES)]
         layout.append([xxh3_128_digest(piece) for piece in pieces])
         chunks.update(zip(layout[-1], pieces, strict=True))
     return layout

@@ -1,0 +1,111 @@
+"""Kafka clients, with the user's settings under those that the guarantees rest on."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from viewkeel.config import Settings
+from viewkeel.errors import SettingsError
+
+Config = Mapping[str, Any]
+_Client = TypeVar("_Client")
+
+CALL_TIMEOUT = 30.0
+
+_FIXED = {
+    "acks",
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "group.protocol",
+    "isolation.level",
+    "partition.assignment.strategy",
+    "transactional.id",
+}
+# A setting for the one consumer that joins the group, and no other.
+_MEMBERS_ONLY = "group.instance.id"
+_COMMON = {"client.id": "viewkeel", "reconnect.backoff.max.ms": 1000, "socket.nagle.disable": True}
+_PRODUCER = {
+    "enable.idempotence": True,
+    "queue.buffering.max.kbytes": 64 * 1024,
+    # Just under a default broker's limit, so that a producer's largest message can be passed on.
+    "message.max.bytes": 1_040_000,
+}
+_CONSUMER = {
+    "enable.auto.commit": False,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "earliest",
+    # This bounds the input held in memory; by default a full buffer then idles for a second.
+    "queued.max.messages.kbytes": 32 * 1024,
+    "max.partition.fetch.bytes": 8 * 2**20,
+    "fetch.queue.backoff.ms": 5,
+}
+_PERMANENT = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError._AUTHENTICATION,
+}
+
+_log = logging.getLogger("librdkafka")
+# One table of settings serves producers and consumers, and each warns of the other's.
+_log.addFilter(lambda record: "CONFWARN" not in record.getMessage())
+
+
+def producer(settings: Settings, own: Config | None = None) -> Producer:
+    return _build(Producer, settings, {**_PRODUCER, **(own or {})})
+
+
+def consumer(settings: Settings, own: Config | None = None, *, member: bool = False) -> Consumer:
+    """Reads committed messages only, and commits no offsets."""
+    config = {**_CONSUMER, "group.id": group_of(settings), **(own or {})}
+    return _build(Consumer, settings, config, member)
+
+
+def admin(settings: Settings, on_error: Callable[[KafkaError], None]) -> AdminClient:
+    return _build(AdminClient, settings, {"error_cb": on_error, "log_level": 0})
+
+
+def group_of(settings: Settings) -> str:
+    return (settings.group_id or settings.topic_prefix) + ("-readers" if settings.read_only else "")
+
+
+def send(client: Producer, topic: str, **message: Any) -> None:
+    """Produce, waiting for room in the client's queue."""
+    while True:
+        try:
+            return client.produce(topic, **message)
+        except BufferError:
+            client.poll(0.01)
+
+
+def failure(code: int, reason: str) -> KafkaException:
+    return KafkaException(KafkaError(code, reason))
+
+
+def is_permanent(error: KafkaError) -> bool:
+    """Whether trying again is useless until someone changes something."""
+    return error.code() in _PERMANENT
+
+
+def _build(
+    kind: Callable[..., _Client], settings: Settings, own: Config, member: bool = False
+) -> _Client:
+    settings.require("bootstrap_servers")
+    if fixed := sorted(_FIXED & settings.kafka.keys()):
+        raise SettingsError(f"viewkeel sets the Kafka setting {fixed[0]} itself")
+    users = {name: v for name, v in settings.kafka.items() if member or name != _MEMBERS_ONLY}
+    servers = {"bootstrap.servers": settings.bootstrap_servers}
+    try:
+        return kind({**_COMMON, **servers, **own, **users, "logger": _log})
+    except KafkaException as error:
+        raise SettingsError(f"bad Kafka setting: {error.args[0].str()}") from None

@@ -1,0 +1,1 @@
+"""State in Kafka: commit records, chunks of snapshots, and which partition has which stream."""

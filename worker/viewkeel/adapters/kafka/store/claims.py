@@ -1,0 +1,71 @@
+"""Which partition each stream lives on.
+
+Producers disagree about a key's partition (librdkafka hashes with CRC32, Java with murmur2). So a
+partition claims a stream before it builds a model, in a log that all workers read, and the first
+claim wins.
+"""
+
+import threading
+import time
+from functools import cached_property
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
+from viewkeel.adapters.kafka.topics import topic
+from viewkeel.config import Settings
+
+
+class Claims:
+    """Shared by a worker's partitions."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._topic = topic(settings, "claims")
+        self._homes: dict[str, int] = {}
+        self._read_up_to = 0
+        self._lock = threading.Lock()
+
+    def claim(self, stream: str, partition: int) -> int:
+        """The stream's home: this partition, unless another came first."""
+        with self._lock:
+            if stream not in self._homes:
+                self._producer.produce(self._topic, key=stream, value=str(partition), partition=0)
+                self._producer.flush(CALL_TIMEOUT)
+            deadline = time.monotonic() + CALL_TIMEOUT
+            while stream not in self._homes:
+                self._read_one(deadline)
+            return self._homes[stream]
+
+    def find(self, stream: str) -> int | None:
+        with self._lock:
+            if stream not in self._homes:
+                _, end = self._consumer.get_watermark_offsets(
+                    TopicPartition(self._topic, 0), CALL_TIMEOUT
+                )
+                deadline = time.monotonic() + CALL_TIMEOUT
+                while self._read_up_to < end:
+                    self._read_one(deadline)
+            return self._homes.get(stream)
+
+    @cached_property
+    def _producer(self) -> Producer:
+        # A claim that is sent twice does no harm, and this producer can never fail for good.
+        return clients.producer(self._settings, {"enable.idempotence": False, "acks": "all"})
+
+    @cached_property
+    def _consumer(self) -> Consumer:
+        consumer = clients.consumer(self._settings)
+        consumer.assign([TopicPartition(self._topic, 0, 0)])
+        return consumer
+
+    def _read_one(self, deadline: float) -> None:
+        if time.monotonic() > deadline:
+            raise clients.failure(KafkaError._TIMED_OUT, f"{self._topic} could not be read in time")
+        if (message := self._consumer.poll(1.0)) is None:
+            return
+        if error := message.error():
+            raise KafkaException(error)
+        self._homes.setdefault((message.key() or b"").decode(), int(message.value() or b""))
+        self._read_up_to = (message.offset() or 0) + 1

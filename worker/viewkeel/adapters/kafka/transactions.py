@@ -1,0 +1,79 @@
+"""One partition's transactional producer."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
+from viewkeel.adapters.kafka.topics import Kind, topic
+from viewkeel.config import Settings
+from viewkeel.wire.formats import headers_for
+from viewkeel.wire.outputs import DeadLetter, Labels, Metrics, Output, StreamEvent, encode_output
+
+_TOPIC_OF: dict[type, Kind] = {
+    Labels: "labels",
+    Metrics: "metrics",
+    StreamEvent: "events",
+    DeadLetter: "dead-letter",
+}
+
+
+class Transactor:
+    """After any error its owner drops it, and takes the partition over anew.
+
+    That one way back serves a fenced producer, an aborted transaction and an unknown outcome.
+    """
+
+    def __init__(self, settings: Settings, source: Kind, partition: int) -> None:
+        """Fences the partition's earlier owner, and settles the transaction that it left open."""
+        self._settings = settings
+        # Not by group: two groups on one prefix must fence each other, since they share the state.
+        own = {"transactional.id": f"{topic(settings, source)}-{partition}", "retry.backoff.ms": 10}
+        self._producer = clients.producer(settings, own)
+        _retrying(self._producer.init_transactions)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._producer.begin_transaction()
+        yield
+        _retrying(self._producer.commit_transaction)
+
+    def send(self, kind: Kind, **message: Any) -> None:
+        clients.send(self._producer, topic(self._settings, kind), **message)
+
+    def publish(self, outputs: Iterable[Output]) -> None:
+        form = self._settings.output_format
+        for output in outputs:
+            for value in encode_output(output, form):
+                kind = _TOPIC_OF[type(output)]
+                self.send(kind, key=output.stream, value=value, headers=headers_for(form))
+
+    def send_position(self, position: TopicPartition, group: Any) -> None:
+        _retrying(partial(self._producer.send_offsets_to_transaction, [position], group))
+
+    def flush(self) -> None:
+        if self._producer.flush(CALL_TIMEOUT):
+            raise clients.failure(
+                KafkaError._TIMED_OUT, "the broker did not take the state in time"
+            )
+
+    def close(self) -> None:
+        self._producer.purge()
+        self._producer.poll(0)
+
+
+def _retrying(call: Callable[[float], None]) -> None:
+    """These calls resume where they timed out. With no timeout they might hang for ever."""
+    deadline = time.monotonic() + CALL_TIMEOUT
+    while True:
+        try:
+            return call(CALL_TIMEOUT)
+        except KafkaException as error:
+            if not error.args[0].retriable() or time.monotonic() >= deadline:
+                raise
+            time.sleep(0.05)

@@ -1,0 +1,93 @@
+"""`viewkeel model`: list, export, import and reset the models that Kafka holds."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from viewkeel.cli.options import CONNECTION, with_settings
+from viewkeel.config import Settings
+from viewkeel.errors import BrokerError, StateError
+
+if TYPE_CHECKING:
+    from viewkeel.adapters.kafka.store.operator import Operator
+
+_stream = click.option("--stream", required=True, metavar="NAME", help="The stream.")
+
+
+@click.group()
+def command() -> None:
+    """List, export, import and reset the models in Kafka."""
+
+
+@command.command("list")
+@with_settings(*CONNECTION)
+def list_streams(settings: Settings) -> None:
+    """Print each committed stream as a line of JSON."""
+    import msgspec
+
+    with _operator(settings) as operator:
+        for manifest in operator.streams():
+            fields = ("stream", "mode", "lineage", "step", "spec", "state_hash")
+            click.echo(msgspec.json.encode({name: getattr(manifest, name) for name in fields}))
+
+
+@command.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@_stream
+@with_settings(*CONNECTION)
+def export(settings: Settings, stream: str, file: Path) -> None:
+    """Write a stream's committed model to FILE, as a checkpoint."""
+    from viewkeel.adapters.checkpoints import write_checkpoint
+
+    with _operator(settings) as operator:
+        snapshot = operator.export(stream)
+    write_checkpoint(file, snapshot)
+    click.echo(f"Wrote stream {stream!r}, as of step {snapshot.manifest.step}, to {file}.")
+
+
+@command.command("import")
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@_stream
+@click.option("--replace", is_flag=True, help="Discard the model that the stream has.")
+@with_settings(*CONNECTION)
+def import_model(settings: Settings, stream: str, source: Path, replace: bool) -> None:
+    """Start a stream from SOURCE: an export, a saved clusterer, or a replay's state folder."""
+    from viewkeel.adapters.checkpoints import list_checkpoints, read_checkpoint
+    from viewkeel.wire.decoding import stream_name
+
+    files = list_checkpoints(source) if source.is_dir() else [source]
+    if len(files) != 1:
+        raise StateError(f"{source} holds {len(files)} checkpoints; name the file of one")
+    model = read_checkpoint(files[0]).snapshot.model()
+    with _operator(settings) as operator:
+        manifest = operator.install(stream_name(stream.encode()), model, replace=replace)
+    click.echo(
+        f"Stream {stream!r} goes on from step {manifest.step}, as lineage {manifest.lineage}. "
+        f"Its workers need clusters = {model.spec.clusters} and method = {model.spec.method}."
+    )
+
+
+@command.command()
+@_stream
+@with_settings(*CONNECTION)
+def reset(settings: Settings, stream: str) -> None:
+    """Discard a stream's model. Its next message starts a new one, with new label IDs."""
+    with _operator(settings) as operator:
+        operator.reset(stream)
+    click.echo(f"Stream {stream!r} was reset.")
+
+
+@contextmanager
+def _operator(settings: Settings) -> Iterator["Operator"]:
+    from confluent_kafka import KafkaException
+
+    from viewkeel.adapters.kafka.store.operator import Operator
+
+    try:
+        with closing(Operator(settings)) as operator:
+            yield operator
+    except KafkaException as error:
+        raise BrokerError(error.args[0].str()) from None

@@ -1,0 +1,96 @@
+"""A small helper for producers: it cuts big arrays into messages and sends them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from types import TracebackType
+from typing import Any, Literal, Self
+
+from confluent_kafka import KafkaError, Message
+
+from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.topics import Topics, topic
+from viewkeel.config import Settings
+from viewkeel.errors import BrokerError
+from viewkeel.model.types import ItemId
+from viewkeel.wire.cutting import batch_messages, view_messages
+from viewkeel.wire.decoding import stream_name
+
+__all__ = ["StreamProducer", "batch_messages", "view_messages"]
+
+_DELIVERY_TIMEOUT_MS = 60_000
+
+
+class StreamProducer:
+    """Sends to one stream. Leaving its `with` block waits until the broker has everything."""
+
+    def __init__(
+        self,
+        bootstrap_servers: str,
+        stream: str,
+        *,
+        topic_prefix: str = "viewkeel",
+        kafka: Mapping[str, Any] | None = None,
+        to: Literal["input", "queries"] = "input",
+    ) -> None:
+        settings = Settings(
+            bootstrap_servers=bootstrap_servers, topic_prefix=topic_prefix, kafka=dict(kafka or {})
+        )
+        self._key = stream_name(stream.encode())
+        self._topic = topic(settings, to)
+        partitions = Topics(settings).ensure({to: {}}, settings.partitions)[self._topic]
+        # Queries need no order, so they are spread over all the read-only workers.
+        self._spread = partitions if to == "queries" else None
+        self._producer = clients.producer(settings, {"message.timeout.ms": _DELIVERY_TIMEOUT_MS})
+        self._failures: list[KafkaError] = []
+        self.messages = 0
+
+    def send_batch(
+        self,
+        views: Mapping[str, Any],
+        ids: Sequence[ItemId],
+        *,
+        learn: bool = True,
+        by_view: bool = False,
+    ) -> None:
+        self._send(batch_messages(views, ids, learn=learn, by_view=by_view))
+
+    def send_view(
+        self, name: str, data: Any, ids: Sequence[ItemId], total_rows: int | None = None
+    ) -> None:
+        """A whole view, or with `total_rows` a part of one."""
+        self._send(view_messages(name, data, ids, total_rows))
+
+    def flush(self) -> None:
+        self._producer.flush()
+        self._raise_failures()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, _error: object, _trace: TracebackType | None
+    ) -> None:
+        if not self._failures and kind is not KeyboardInterrupt:
+            self.flush()
+
+    def _send(self, values: Iterable[bytes]) -> None:
+        for value in values:
+            clients.send(
+                self._producer,
+                self._topic,
+                key=self._key,
+                value=value,
+                partition=self.messages % self._spread if self._spread else -1,
+                on_delivery=self._delivered,
+            )
+            self.messages += 1
+            self._producer.poll(0)
+            self._raise_failures()
+
+    def _delivered(self, error: KafkaError | None, _message: Message) -> None:
+        if error:
+            self._failures.append(error)
+
+    def _raise_failures(self) -> None:
+        if self._failures:
+            count, cause = len(self._failures), self._failures[0].str()
+            raise BrokerError(f"{count:,} messages did not reach {self._topic}: {cause}")
