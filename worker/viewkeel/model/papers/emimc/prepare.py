@@ -6,7 +6,6 @@ all of it. For a view no wider than the axes kept, this is exact.
 """
 
 import numpy as np
-from scipy import sparse
 
 from viewkeel.model.papers.algebra import column_means
 from viewkeel.model.stages.linalg import leading_eigenpairs, sample_rows, squared_lengths
@@ -53,8 +52,8 @@ def _leading_axes(
         return np.eye(sample.shape[1], dtype=np.float32)
     sample, scale = _measured(sample, means)
     # Columns that the sample never uses would only make each QR slower.
-    used = np.unique(sample.indices) if sparse.issparse(sample) else np.arange(sample.shape[1])
-    unit = (sparse.diags_array(scale) @ sample[:, used]).astype(np.float32)
+    used = np.flatnonzero((sample != 0).sum(axis=0))
+    unit = (sample[:, used] * scale[:, None]).astype(np.float32)
     basis = rng.standard_normal((len(used), min(count, len(used))), np.float32)
     for _ in range(POWER_ROUNDS):
         basis = np.linalg.qr(unit.T @ (unit @ basis))[0]

@@ -1,0 +1,219 @@
+"""The Python interface: the worker's own models, called directly. See docs/python.md."""
+
+from collections import Counter
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
+
+import msgspec
+import numpy as np
+
+from viewkeel import limits
+from viewkeel.adapters.checkpoints import read_checkpoint, write_checkpoint
+from viewkeel.errors import InputError, SettingsError, StateError
+from viewkeel.model.base import BatchModel, Model, ViewModel
+from viewkeel.model.catalogue import create_model
+from viewkeel.model.inputs import as_ids, as_matrix, check_views
+from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
+from viewkeel.model.spec import Method, ModelSpec, OptionValue
+from viewkeel.model.types import ItemId, Matrix, Mode
+from viewkeel.state.snapshot import Snapshot
+
+ModelType = TypeVar("ModelType", bound=Model)
+
+
+class _Clusterer(Generic[ModelType]):
+    """Attributes that end in an underscore tell of the latest learning step."""
+
+    _mode: ClassVar[Mode]
+
+    def __init__(
+        self,
+        n_clusters: int | Literal["auto"],
+        method: Method = "auto",
+        random_state: int = 0,
+        options: Mapping[str, OptionValue] | None = None,
+    ) -> None:
+        settings = {
+            "clusters": n_clusters,
+            "method": method,
+            "seed": random_state,
+            "options": options or {},
+        }
+        try:
+            # numpy's numbers become plain ones; other objects become text, which is refused.
+            plain = msgspec.to_builtins(
+                settings, enc_hook=lambda item: item.item() if np.isscalar(item) else repr(item)
+            )
+            spec = msgspec.convert(plain, ModelSpec)
+        except msgspec.ValidationError as error:
+            raise SettingsError(
+                f"cannot use n_clusters={n_clusters!r}, method={method!r}, "
+                f"random_state={random_state!r}, options={options!r}: {error}"
+            ) from error
+        self._model = cast(ModelType, create_model(self._mode, spec))
+        self._rows_seen = 0
+        self._latest: Update | None = None
+
+    def __repr__(self) -> str:
+        spec = self._model.spec
+        options = f", options={spec.options}" if spec.options else ""
+        return (
+            f"{type(self).__name__}(n_clusters={spec.clusters!r}, method={spec.method!r}, "
+            f"random_state={spec.seed}{options})"
+        )
+
+    @property
+    def n_steps_(self) -> int:
+        return self._model.steps
+
+    @property
+    def ids_(self) -> list[ItemId]:
+        """The item that each of `labels_` belongs to."""
+        return list(self._step.ids)
+
+    @property
+    def labels_(self) -> np.ndarray:
+        return self._step.labelling.labels.copy()
+
+    @property
+    def confidence_(self) -> np.ndarray:
+        """In [0, 1], for each of `labels_`."""
+        return self._step.labelling.confidence.copy()
+
+    @property
+    def events_(self) -> list[Event]:
+        """Births, merges and other changes in what the label IDs stand for."""
+        return self._step.events
+
+    @property
+    def view_weights_(self) -> dict[str, float]:
+        return dict(self._step.figures.view_weights)
+
+    @property
+    def figures_(self) -> Figures:
+        """Cluster sizes, alignment quality, changed labels, drift, and the solver's report."""
+        return self._step.figures
+
+    def clusters(self) -> list[ClusterSummary]:
+        """Each cluster's size, age and most typical item ids."""
+        return self._model.summaries()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a checkpoint, which the `viewkeel` command can read too."""
+        snapshot = Snapshot.take(Path(path).stem, self._model)
+        write_checkpoint(Path(path), snapshot, note=b"%d" % self._rows_seen)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """A model from any checkpoint of this mode. It goes on as the saved one would have."""
+        snapshot, note = read_checkpoint(Path(path))
+        if snapshot.manifest.mode != cls._mode:
+            raise StateError(
+                f"{path} holds a model of {snapshot.manifest.mode!r} mode, "
+                f"which {cls.__name__} cannot load"
+            )
+        clusterer = cls.__new__(cls)
+        clusterer._model, clusterer._latest = cast(ModelType, snapshot.model()), None
+        clusterer._rows_seen = int(note) if note.isdigit() else 0
+        return clusterer
+
+    @property
+    def _step(self) -> Update:
+        if self._latest is None:
+            raise AttributeError(
+                f"this {type(self).__name__} has taken no step since it was created or loaded"
+            )
+        return self._latest
+
+
+class BatchClusterer(_Clusterer[BatchModel]):
+    """Labels new items as they come, under IDs that keep their meaning from batch to batch.
+
+    `views` is a dict of 2-D arrays, data frames or sparse matrices with a row for each item; or a
+    list of them, which are named view0, view1 and so on; or a single one.
+    """
+
+    _mode = "batches"
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether enough rows have come to fix the IDs. Until then every label is -1."""
+        return self._model.is_warm
+
+    def partial_fit_predict(self, views: Any, ids: Any = None) -> np.ndarray:
+        """Learn from a batch and label it. Items without `ids` are numbered as they come."""
+        matrices, rows = self._checked(views)
+        first = self._rows_seen
+        items = list(range(first, first + rows)) if ids is None else as_ids(ids, rows)
+        self._latest = self._model.update(matrices, items)
+        self._rows_seen += rows
+        return self.labels_
+
+    def predict(self, views: Any) -> np.ndarray:
+        """Label a batch and learn nothing."""
+        return self._model.predict(self._checked(views)[0]).labels
+
+    def explain(self, views: Any) -> Labelling:
+        """As `predict`, with each label's confidence and what each view alone would answer."""
+        return self._model.predict(self._checked(views)[0], by_view=True)
+
+    def _checked(self, views: Any) -> tuple[dict[str, Matrix], int]:
+        if not isinstance(views, Mapping):
+            listed = views if isinstance(views, list | tuple) else [views]
+            views = {f"view{place}": view for place, view in enumerate(listed)}
+        matrices = {name: _as_view(name, view) for name, view in views.items()}
+        return matrices, check_views(matrices, self._model.view_widths)
+
+
+class ViewClusterer(_Clusterer[ViewModel]):
+    """Labels known items anew with each further view of them, under the same IDs as before."""
+
+    _mode = "views"
+
+    def add_view(self, data: Any, name: str | None = None, ids: Any = None) -> np.ndarray:
+        """Fold in a view, and label every item seen so far, in the order of `ids_`.
+
+        That is the order in which the items first came, whatever this view's is; `labels_of`
+        gives any other. Without `ids`, the view must have a row for each known item, in that order.
+        """
+        name = f"view{self.n_steps_}" if name is None else name
+        matrix = _as_view(name, data)
+        self._latest = self._model.update(name, matrix, self._items(name, matrix.shape[0], ids))
+        return self.labels_
+
+    def labels_of(self, ids: Any) -> np.ndarray:
+        """The present labels of these items."""
+        labels = dict(zip(self.ids_, self.labels_.tolist(), strict=True))
+        try:
+            return np.array([labels[item] for item in as_ids(ids, len(ids))], np.int64)
+        except KeyError as error:
+            raise InputError(f"no view has had the id {error}") from None
+
+    def _items(self, name: str, rows: int, ids: Any) -> list[ItemId]:
+        limits.require_at_most(limits.VIEW_ROWS, rows, f"rows in view {name!r}")
+        if ids is None:
+            known = self._model.ids
+            if known and rows != len(known):
+                raise InputError(
+                    f"view {name!r} has {rows:,} rows for {len(known):,} known items; "
+                    "pass ids= to say which item each row is",
+                    "shape",
+                )
+            return list(known or range(rows))
+        items = as_ids(ids, rows)
+        if len(set(items)) < rows:
+            repeated = Counter(items).most_common(1)[0][0]
+            raise InputError(f"view {name!r} has more than one row for the id {repeated!r}")
+        return items
+
+
+def _as_view(name: object, data: Any) -> Matrix:
+    if not isinstance(name, str) or not name:
+        raise InputError(f"a view's name must be a non-empty string, not {name!r}")
+    limits.require_at_most(limits.NAME_LENGTH, len(name), "characters in a view's name")
+    matrix = as_matrix(name, data)
+    if not matrix.shape[0]:
+        raise InputError(f"view {name!r} has no rows", "shape")
+    return matrix
