@@ -22,6 +22,10 @@ test-slow: $(VENV)/test.installed
 broker:
 	exec $(PYTHON) -m deploy.kafka $(PORT)
 
+.PHONY: bench
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks --data "$(or $(DATA),data)" --only "$(ONLY)"
+
 lint: $(VENV)/test.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

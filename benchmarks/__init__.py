@@ -1,0 +1,1 @@
+"""The benchmarks: `make bench DATA=folder`. Each section is a module with `run(bench)`."""
