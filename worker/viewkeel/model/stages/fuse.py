@@ -5,34 +5,130 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from viewkeel.model.stages.linalg import leading_eigenpairs, unit_rows
+from viewkeel.model.spec import ClusterCount
+from viewkeel.model.stages.agreement import Agreement
+from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks, squared_lengths
 from viewkeel.model.stages.options import StageOptions
 
-EMBEDDING_WIDTH = 64
+EMBEDDING_WIDTH = 63
+# Many views share this many columns, each giving its leading ones.
+JOINED_WIDTH = 384
+# The share of the joined energy that imputation takes for noise.
+IMPUTATION_RIDGE = 0.002
+LIFT = 2.0
+COMMON = 1.0
+HALF_SHARED = 0.5
 
 
-class Fusion(msgspec.Struct):
-    """`view_weights` sum to 1, in the order of the views."""
+class Fusion(msgspec.Struct, kw_only=True):
+    """A linear map from the joined codes, and then a projection on a sphere.
 
+    Rows are lifted by `lift` along one more axis and scaled to unit length. With many dimensions
+    the lift is slight and only a row's direction counts; with few, its length counts too.
+    """
+
+    widths: list[int]
     centre: np.ndarray
     axes: np.ndarray
+    lift: float
+    # A factor model of the joined codes, which estimates absent views from present ones.
+    loadings: np.ndarray
+    noise: float
+    # They sum to 1, in the order of the views.
     view_weights: np.ndarray
 
     def embed(self, codes: Sequence[np.ndarray], present: np.ndarray) -> np.ndarray:
         """Rows to compare by Euclidean distance. `present` is rows by views."""
-        known = np.repeat(present, [code.shape[1] for code in codes], axis=1)
-        return unit_rows((np.hstack(codes) - self.centre) * known @ self.axes)
+        embedding = np.empty((len(present), self.axes.shape[1] + 1), np.float32)
+        embedding[:, -1] = self.lift
+        self.project(codes, present, embedding[:, :-1])
+        embedding /= np.sqrt(squared_lengths(embedding))[:, None]
+        return embedding
+
+    def project(self, codes: Sequence[np.ndarray], present: np.ndarray, out: np.ndarray) -> None:
+        """The linear part of `embed`, written into `out`."""
+        for chunk in row_chunks(len(present), len(self.centre)):
+            joined = _join(codes, self.widths, chunk)
+            joined -= self.centre
+            np.matmul(joined, self.axes, out=out[chunk])
+        partial = np.flatnonzero(~present.all(axis=1))
+        patterns, groups = np.unique(present[partial], axis=0, return_inverse=True)
+        for group, pattern in enumerate(patterns):
+            rows = partial[groups == group]
+            axes = self._axes_given(np.repeat(pattern, self.widths))
+            for chunk in row_chunks(len(rows), len(self.centre)):
+                out[rows[chunk]] = (_join(codes, self.widths, rows[chunk]) - self.centre) @ axes
+
+    def _axes_given(self, known: np.ndarray) -> np.ndarray:
+        """Axes that read only the `known` columns, and stand in for the others."""
+        seen = self.loadings[known]
+        precision = seen.T @ seen + self.noise * np.eye(seen.shape[1], dtype=np.float32)
+        unseen = self.loadings[~known].T @ self.axes[~known]
+        axes = np.zeros_like(self.axes)
+        axes[known] = self.axes[known] + seen @ np.linalg.solve(precision, unseen)
+        return axes
 
 
 def fit_fusion(
     codes: Sequence[np.ndarray],
     present: np.ndarray,
-    clusters: int | str,
+    clusters: ClusterCount,
     rng: np.random.Generator,
     options: StageOptions,
+    shares: np.ndarray | None = None,
 ) -> Fusion:
-    joined = np.hstack(codes)
-    centre = joined.mean(axis=0)
-    joined -= centre
-    axes = leading_eigenpairs(joined.T @ joined, EMBEDDING_WIDTH)[1]
-    return Fusion(centre, np.ascontiguousarray(axes), np.full(len(codes), 1 / len(codes)))
+    """The plain join of the weighted views, beside the directions on which they agree.
+
+    `shares` says how many views each code stands for, where that is more than one.
+    """
+    widths = [min(code.shape[1], JOINED_WIDTH // len(codes)) for code in codes]
+    owners = np.repeat(np.arange(len(codes)), widths)
+    overlap = present.T.astype(np.float32) @ present
+    centre, covariance = _moments(_join(codes, widths, slice(None)), present, owners, overlap)
+
+    agreement = Agreement(covariance, owners, overlap)
+    gains = agreement.gains() if options.weighting else np.ones(len(codes))
+    weights = gains**2 * (1 if shares is None else shares)
+    weights /= weights.sum()
+    # The squared distance between two rows of joined codes x and y is (x - y)' metric (x - y).
+    metric = np.diag(weights[owners]).astype(np.float32)
+    metric /= (metric * covariance).sum() + TINY
+    if options.agreement and agreement.shared.any():
+        common = agreement.common_axes(EMBEDDING_WIDTH)
+        common = common @ common.T
+        shared = float(agreement.shared.max())
+        metric += common * float(
+            COMMON * shared / (shared + HALF_SHARED) / (common * covariance).sum()
+        )
+    root = np.linalg.cholesky(metric.astype(np.float64)).astype(np.float32)
+    energy, turn = leading_eigenpairs(root.T @ covariance @ root, EMBEDDING_WIDTH)
+    total = float(energy.sum()) + TINY
+    # The participation ratio: the number of dimensions that the rows really fill.
+    dimensions = max(total**2 / (float(energy @ energy) + TINY), 1)
+
+    loadings = covariance @ root @ turn / np.sqrt(energy + 1e-4 * total)
+    unexplained = max(float(np.trace(covariance) - (loadings**2).sum()), 0) / len(owners)
+    return Fusion(
+        widths=widths,
+        centre=centre,
+        axes=root @ turn / total**0.5,
+        lift=LIFT / dimensions,
+        loadings=loadings * options.imputation,
+        noise=unexplained + IMPUTATION_RIDGE,
+        view_weights=weights,
+    )
+
+
+def _join(codes: Sequence[np.ndarray], widths: list[int], rows: np.ndarray | slice) -> np.ndarray:
+    return np.hstack([code[rows, :width] for code, width in zip(codes, widths, strict=True)])
+
+
+def _moments(
+    joined: np.ndarray, present: np.ndarray, owners: np.ndarray, overlap: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the covariance, each entry from the rows that have the views it needs."""
+    known = present[:, owners]
+    rows = np.maximum(overlap, 1)[np.ix_(owners, owners)]
+    centre = (joined * known).sum(axis=0) / np.diag(rows)
+    joined = (joined - centre) * known
+    return centre, joined.T @ joined / rows

@@ -3,9 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.linalg import squared_distances, squared_lengths
+from viewkeel.model.stages.linalg import distance_factors, squared_distances, squared_lengths
 
 ROUNDS = 30
+# Squared distances up to this are rounding errors.
+SAME_POINT = 1e-6
 
 
 def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -14,11 +16,15 @@ def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return closeness.argmax(axis=1)
 
 
+def averaging(groups: np.ndarray, count: int) -> sparse.csc_array:
+    """Groups by rows: the matrix that takes the mean of each group from 0 to `count` - 1."""
+    shares = (1 / np.bincount(groups)[groups]).astype(np.float32)
+    return sparse.csc_array((shares, groups, np.arange(len(groups) + 1)), (count, len(groups)))
+
+
 def group_means(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """The mean of each group from 0 to `count` - 1; zero for an empty one."""
-    shares = (1 / np.bincount(groups)[groups]).astype(points.dtype)
-    members = sparse.csc_array((shares, groups, np.arange(len(groups) + 1)), (count, len(groups)))
-    return members @ points
+    return averaging(groups, count) @ points
 
 
 def seed_centres(
@@ -27,13 +33,14 @@ def seed_centres(
     """Greedy k-means++, adding to `given` until there are `count` or no distinct point is left."""
     centres = list(points[rng.integers(len(points), size=1)] if given is None else given)
     costs = squared_distances(np.array(centres), points).min(axis=0)
+    left, right = distance_factors(points)
     tries = 2 + int(np.log(count))
-    while len(centres) < count and costs.max() > 1e-6:
+    while len(centres) < count and costs.max() > SAME_POINT:
         ladder = np.cumsum(costs, dtype=np.float64)
-        candidates = points[np.searchsorted(ladder, rng.random(tries) * ladder[-1])]
-        outcomes = np.minimum(costs, squared_distances(candidates, points))
+        candidates = np.searchsorted(ladder, rng.random(tries) * ladder[-1])
+        outcomes = np.clip(left[candidates] @ right, 0, costs)
         best = outcomes.sum(axis=1).argmin()
-        centres.append(candidates[best])
+        centres.append(points[candidates[best]])
         costs = outcomes[best]
     return np.array(centres)
 
@@ -47,6 +54,6 @@ def lloyd(
         previous, groups = groups, nearest_centre(points, centres)
         if np.array_equal(previous, groups):
             break
-        centres = group_means(points, groups, len(centres))[np.unique(groups)]
+        centres = group_means(points, groups, len(centres))[np.flatnonzero(np.bincount(groups))]
     errors = points - centres[nearest_centre(points, centres)]
     return centres, float(squared_lengths(errors).mean())

@@ -1,8 +1,12 @@
 """Small dense routines that the stages share."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 TINY = 1e-12
+CHUNK_CELLS = 2**18
+FEWEST_CHUNK_ROWS = 64
 
 
 def unit_rows(points: np.ndarray) -> np.ndarray:
@@ -21,6 +25,12 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(distances, 0, out=distances)
 
 
+def distance_factors(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two matrices whose product holds the squared distance between every two points."""
+    lengths, ones = squared_lengths(points), np.ones(len(points), points.dtype)
+    return np.column_stack([-2 * points, lengths, ones]), np.vstack([points.T, ones, lengths])
+
+
 def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` eigenvalues, largest first and none negative, and their vectors."""
     values, vectors = np.linalg.eigh(symmetric)
@@ -30,3 +40,17 @@ def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, n
 def sample_rows(rows: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """At most `count` distinct row numbers, in order."""
     return np.arange(rows) if rows <= count else np.sort(rng.choice(rows, count, replace=False))
+
+
+def row_chunks(rows: int, columns: int) -> Iterator[slice]:
+    """Runs of rows whose temporaries stay in the processor's cache."""
+    step = max(CHUNK_CELLS // max(columns, 1), FEWEST_CHUNK_ROWS)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def orthonormal(vectors: np.ndarray) -> np.ndarray:
+    """A basis for the columns' span, from their Gram matrix: far quicker than QR when tall."""
+    precise = vectors.astype(np.float64)
+    values, turn = np.linalg.eigh(precise.T @ precise)
+    kept = values > TINY * values.max(initial=0)
+    return (precise @ (turn[:, kept] / np.sqrt(values[kept]))).astype(np.float32)

@@ -4,53 +4,195 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, sample_rows
+from viewkeel.model.stages import scaling
+from viewkeel.model.stages.linalg import (
+    TINY,
+    leading_eigenpairs,
+    orthonormal,
+    row_chunks,
+    sample_rows,
+    squared_lengths,
+    unit_rows,
+)
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.types import Matrix
 
 CODE_WIDTH = 50
-FIT_ROWS = 3_000
+# Random directions outside the axes, which measure how much of a row its code leaves out.
+PROBES = 6
+DENSE_FIT_ROWS, SPARSE_FIT_ROWS = 2_000, 10_000
+MOST_COUNT_COLUMNS = 30_000
+# Up to this many columns the axes are exact; past it they come from a few power iterations.
+EXACT_COLUMNS = 128
+DENSE_ITERATIONS, SPARSE_ITERATIONS = 2, 4
+OVERSAMPLING = 14
+# Axes with a smaller share of the first one's energy are rounding errors.
+LEAST_ENERGY = 1e-6
+# Longer codes are cut back, so that one wild row cannot outweigh all the others.
+LONGEST_CODE = 8.0
+# With a centre this many spreads from zero, float32 cannot subtract it after the product.
+FAR_CENTRE = 100.0
 
 
-class Projection(msgspec.Struct):
-    """Centring, scaling and principal axes, folded into one matrix."""
+class Projection(msgspec.Struct, kw_only=True):
+    """Scaling and principal axes folded into `axes`, whose columns past `width` are probes."""
 
+    columns: int
+    width: int
     centre: np.ndarray
     axes: np.ndarray
-
-    @property
-    def columns(self) -> int:
-        return len(self.centre)
-
-    @property
-    def width(self) -> int:
-        return self.axes.shape[1]
+    offset: np.ndarray
+    roots: bool = False
+    far: bool = False
+    # Only for counts: each column's weight, and the columns that `axes` has a row for.
+    weights: np.ndarray | None = None
+    kept: np.ndarray | None = None
 
     def encode(self, data: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """The rows' codes, and which rows are present. An absent row's code is zero."""
-        codes = data @ self.axes - self.centre @ self.axes
-        present = np.ones(len(codes), bool)
-        gaps = np.flatnonzero(np.isnan(codes[:, 0]))
-        if len(gaps):
-            present[gaps] = ~np.isnan(data[gaps]).all(axis=1)
-            codes[gaps] = np.nan_to_num(data[gaps] - self.centre) @ self.axes
-        return codes, present
+        return self.sketch(data)[:2]
+
+    def sketch(self, data: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `encode`, and then the energy of each row that its code leaves out."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            products, present = (
+                self._of_values(data) if self.kept is None else self._of_counts(data)
+            )
+            products[~present] = 0
+            wild = np.flatnonzero(~(squared_lengths(products) <= LONGEST_CODE**2))
+        if len(wild):
+            bounded = np.nan_to_num(products[wild]).astype(np.float64)
+            products[wild] = LONGEST_CODE * unit_rows(bounded)
+        return products[:, : self.width], present, squared_lengths(products[:, self.width :])
+
+    def _of_values(self, data: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        present = present_rows(data)
+        if self.roots or self.far:
+            products = np.empty((len(present), self.axes.shape[1]), np.float32)
+            redo = np.arange(len(present))
+        else:
+            products = data @ self.axes
+            products -= self.offset
+            redo = np.flatnonzero(present & ~np.isfinite(products[:, 0]))
+        for chunk in row_chunks(len(redo), self.columns):
+            rows = _dense(data[redo[chunk]])
+            rows = (scaling.signed_roots(rows) if self.roots else rows) - self.centre
+            rows[np.isnan(rows)] = 0
+            products[redo[chunk]] = rows @ self.axes
+        return products, present
+
+    def _of_counts(self, data: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        assert self.weights is not None
+        counts = _sparse(data)
+        rows = scaling.weighted_counts(counts, self.weights)[:, self.kept]
+        products = rows @ self.axes - self.offset
+        # A code's length says how common its words are, and only its direction says the topic.
+        lengths = np.sqrt(squared_lengths(products[:, : self.width]) + TINY)
+        return products / lengths[:, None], present_rows(counts)
+
+
+def present_rows(data: Matrix) -> np.ndarray:
+    """A row is absent if it is all NaN or, in a sparse matrix, holds nothing."""
+    if sparse.issparse(data):
+        return np.diff(data.indptr) > 0  # type: ignore[union-attr]
+    present = ~np.isnan(data[:, 0])
+    doubtful = np.flatnonzero(~present)
+    for chunk in row_chunks(len(doubtful), data.shape[1]):
+        present[doubtful[chunk]] = ~np.isnan(data[doubtful[chunk]]).all(axis=1)
+    return present
 
 
 def fit_projection(data: Matrix, rng: np.random.Generator, options: StageOptions) -> Projection:
-    sample = data[sample_rows(data.shape[0], FIT_ROWS, rng)]
-    sample = (sample.toarray() if sparse.issparse(sample) else sample).astype(np.float64)
-    known = np.maximum((~np.isnan(sample)).sum(axis=0), 1)
-    centre = np.nansum(sample, axis=0) / known
-    sample = np.nan_to_num(sample - centre)
-    spread = np.sqrt((sample**2).sum(axis=0) / known)
-    varies = spread > 0
-    scale = varies / (spread + 0.05 * (np.median(spread[varies]) if varies.any() else 1))
-    sample = (sample * scale).astype(np.float32)
-    basis = rng.standard_normal((sample.shape[1], CODE_WIDTH + 10), dtype=np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
-    codes = sample @ basis
-    energy, turn = leading_eigenpairs(codes.T @ codes / len(codes), CODE_WIDTH)
-    axes = scale[:, None] * (basis @ turn) / np.sqrt(max(energy.sum(), TINY))
-    return Projection(centre.astype(np.float32), axes.astype(np.float32))
+    """Dense and sparse forms of one view give the same projection."""
+    rows = np.flatnonzero(present_rows(data))
+    glance = data[rows[:: len(rows) // scaling.FENCE_ROWS + 1]]
+    # Wide sparse data stays sparse whatever the switch says: it might not fit in memory.
+    if scaling.holds_counts(glance) and (options.counts or data.shape[1] > MOST_COUNT_COLUMNS):
+        counts = _sparse(data)
+        rows = np.flatnonzero(present_rows(counts))
+        return _fit_counts(counts[rows[sample_rows(len(rows), SPARSE_FIT_ROWS, rng)]], rng)
+    sample = _dense(data[rows[sample_rows(len(rows), DENSE_FIT_ROWS, rng)]])
+    return _fit_values(
+        sample if len(sample) else np.zeros((1, data.shape[1]), np.float32), rng, options
+    )
+
+
+def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOptions) -> Projection:
+    roots = options.roots and scaling.holds_histograms(sample)
+    sample = scaling.signed_roots(sample) if roots else sample
+    centre, scale = scaling.standardise(sample)
+    axes, width = _axes_and_probes(sample, np.zeros_like(centre), DENSE_ITERATIONS, rng)
+    axes *= scale[:, None]
+    return Projection(
+        columns=sample.shape[1],
+        width=width,
+        centre=centre,
+        axes=axes,
+        offset=centre @ axes,
+        roots=roots,
+        far=bool(np.abs(centre * scale).max() > FAR_CENTRE),
+    )
+
+
+def _fit_counts(sample: sparse.csr_array, rng: np.random.Generator) -> Projection:
+    weights, filled = scaling.rarity(sample)
+    # A column that one row alone fills links no two rows.
+    count = np.clip(np.count_nonzero(filled > 1), 1, MOST_COUNT_COLUMNS)
+    kept = np.sort(np.argsort(-filled, kind="stable")[:count])
+    rows = scaling.weighted_counts(sample, weights)[:, kept]
+    centre = (rows.sum(axis=0) / max(rows.shape[0], 1)).astype(np.float32)
+    axes, width = _axes_and_probes(rows, centre, SPARSE_ITERATIONS, rng)
+    # What a code leaves out of a text is mostly chance, and many times what it keeps.
+    axes = np.ascontiguousarray(axes[:, :width])
+    return Projection(
+        columns=sample.shape[1],
+        width=width,
+        centre=centre,
+        axes=axes,
+        offset=centre @ axes,
+        weights=weights,
+        kept=kept,
+    )
+
+
+def _axes_and_probes(
+    sample: Matrix, centre: np.ndarray, iterations: int, rng: np.random.Generator
+) -> tuple[np.ndarray, int]:
+    """Principal axes that give the sample unit mean energy, then probes; and the axes' number."""
+    rows, columns = sample.shape
+    if columns <= EXACT_COLUMNS:
+        basis = np.eye(columns, dtype=np.float32)
+    else:
+        basis = rng.standard_normal((columns, CODE_WIDTH + OVERSAMPLING), dtype=np.float32)
+        for _ in range(iterations):
+            basis = orthonormal(sample.T @ (sample @ basis - centre @ basis))
+    codes = sample @ basis - centre @ basis
+    energy, turn = leading_eigenpairs(codes.T @ codes / max(rows, 1), CODE_WIDTH)
+    if energy.sum() < TINY:
+        return np.zeros((columns, 1), np.float32), 1
+    axes = basis @ turn[:, energy > LEAST_ENERGY * energy[0]]
+    width = axes.shape[1]
+    probes = rng.standard_normal((columns, PROBES * (width < columns)), dtype=np.float32)
+    probes -= axes @ (axes.T @ probes)
+    return np.hstack([axes, probes / PROBES**0.5]) / np.sqrt(energy.sum()), width
+
+
+def _dense(data: Matrix) -> np.ndarray:
+    return data if isinstance(data, np.ndarray) else data.toarray()
+
+
+def _sparse(data: Matrix) -> sparse.csr_array:
+    """The cells that are neither zero nor NaN."""
+    if isinstance(data, np.ndarray):
+        cells = np.concatenate(
+            [
+                np.flatnonzero(np.abs(data[chunk]) > 0) + chunk.start * data.shape[1]
+                for chunk in row_chunks(*data.shape)
+            ]
+        )
+        places = np.divmod(cells, data.shape[1])
+        return sparse.csr_array((data[places], places), data.shape)
+    counts = data.copy()
+    counts.sum_duplicates()
+    counts.eliminate_zeros()
+    return counts

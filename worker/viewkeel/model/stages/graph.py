@@ -1,0 +1,94 @@
+"""A nearest-neighbour graph over rows, and the leading eigenvectors of a walk on it."""
+
+import numpy as np
+from scipy import sparse
+
+from viewkeel.model.stages.linalg import (
+    TINY,
+    distance_factors,
+    leading_eigenpairs,
+    orthonormal,
+    row_chunks,
+)
+
+# A link's weight falls as 1 / (rank + RANK_OFFSET): graphs of every size, averaged into one.
+RANK_OFFSET = 3
+# It also fades beyond this many times the squared distance of a near neighbour, so that a small
+# group far from all others keeps to itself.
+REACH, NEAR_RANK = 6.0, 4
+MUTUAL_WEIGHT = 3.0
+DN = 1.0
+SPARE_VECTORS = 6
+PASSES = 3
+# The filter damps eigenvalues from LOWEST up to the least one found so far.
+LOWEST, FIRST_CUT, HIGHEST_CUT = -0.7, 0.5, 0.998
+# Each pass raises the leading eigenvectors over the damped ones by about e to this power.
+AMPLIFICATION = 6.0
+MOST_DEGREE = 40
+
+
+def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `count` nearest other rows, nearest first, and their squared distances."""
+    rows = len(points)
+    left, right = distance_factors(points)
+    # Positive floats sort as their bits do. With the row's number in the lowest bits, a plain
+    # partition does the work of `argpartition` several times faster.
+    numbers, mask = np.arange(rows, dtype=np.int32), (1 << rows.bit_length()) - 1
+    nearest = np.empty((rows, count), np.int32)
+    for chunk in row_chunks(rows, rows):
+        distances = left[chunk] @ right
+        np.fill_diagonal(distances[:, chunk], np.inf)
+        keys = distances.view(np.int32)
+        keys &= ~mask
+        keys |= numbers
+        keys.partition(count - 1, axis=1)
+        nearest[chunk] = keys[:, :count]
+    nearest.sort(axis=1)
+    return nearest & mask, np.maximum((nearest & ~mask).view(np.float32), 0)
+
+
+def neighbour_graph(points: np.ndarray, neighbours: int, *, mutual: bool) -> sparse.csr_array:
+    """Symmetric weights, scaled so that the largest eigenvalue is 1."""
+    nearest, distances = nearest_neighbours(points, neighbours)
+    reach = REACH * distances[:, [min(NEAR_RANK, neighbours // 2)]] + 1e-6
+    weights = np.exp(-distances / reach) / (np.arange(neighbours, dtype=np.float32) + RANK_OFFSET)
+    starts = np.arange(len(points) + 1, dtype=np.int32) * neighbours
+    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(points),) * 2)
+    back = links.T.tocsr()
+    graph = links + back
+    if mutual:
+        graph += 2 * MUTUAL_WEIGHT * links.multiply(back).sqrt()
+    # Dividing by the degrees twice keeps dense spots from drawing the walk (Coifman and Lafon).
+    for power in (DN, 0.5):
+        scale = (graph.sum(axis=1) + TINY) ** -power
+        graph.data *= np.repeat(scale, np.diff(graph.indptr)) * scale[graph.indices]
+    return graph
+
+
+def leading_modes(
+    graph: sparse.csr_array, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest eigenvalues and their vectors, by Chebyshev-filtered subspace iteration.
+
+    Unlike Lanczos, it finds every copy of a repeated eigenvalue, and separate clusters give those.
+    """
+    rows = graph.shape[0]
+    if rows <= 4 * (count + SPARE_VECTORS):
+        return leading_eigenpairs(graph.toarray(), count)
+    vectors = rng.standard_normal((rows, count + SPARE_VECTORS), dtype=np.float32)
+    cut = FIRST_CUT
+    for _ in range(PASSES):
+        vectors = orthonormal(_filtered(graph, vectors, cut))
+        values, turn = leading_eigenpairs(vectors.T @ (graph @ vectors), rows)
+        cut = min(float(values[-1]), HIGHEST_CUT)
+    return values[:count], vectors @ turn[:, :count]
+
+
+def _filtered(graph: sparse.csr_array, vectors: np.ndarray, cut: float) -> np.ndarray:
+    middle, radius = (cut + LOWEST) / 2, (cut - LOWEST) / 2
+    degree = min(int(AMPLIFICATION / np.arccosh((1 - middle) / radius)), MOST_DEGREE)
+    step = (graph - middle * sparse.eye_array(graph.shape[0], dtype=np.float32)) * (2 / radius)
+    previous, current = vectors, step @ vectors / 2
+    for _ in range(degree - 1):
+        previous, current = current, step @ current - previous
+    return current
