@@ -22,7 +22,7 @@ def stopwatch(work: Callable, *arguments) -> float:
 
 
 def side_by_side(contestants: Mapping[str, Callable], repeats: int) -> dict:
-    """The median of what each returns, a number or an array. They take turns, to share any noise."""
+    """The median of what each returns, a number or an array. They take turns to share noise."""
     results = {name: [] for name in contestants}
     for _ in range(repeats):
         for name, measure in contestants.items():

@@ -15,10 +15,13 @@ def nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def best_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """At most `count` centres: the best of several k-means runs on a sample."""
-    sample = points[sample_rows(len(points), max(FIT_ROWS, 10 * count), rng)]
-    runs = (lloyd(sample, seed_centres(sample, count, rng)) for _ in range(RESTARTS))
+def best_centres(
+    points: np.ndarray, count: int, rng: np.random.Generator, restarts: int = RESTARTS
+) -> np.ndarray:
+    """At most `count` centres: the best of some k-means runs on a sample, in any order of rows."""
+    by_content = np.argsort(points.sum(axis=1))
+    sample = points[by_content[sample_rows(len(points), max(FIT_ROWS, 10 * count), rng)]]
+    runs = (lloyd(sample, seed_centres(sample, count, rng)) for _ in range(restarts))
     return min(runs, key=lambda run: run[1])[0]
 
 

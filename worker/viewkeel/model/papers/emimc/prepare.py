@@ -8,7 +8,7 @@ all of it. For a view no wider than the axes kept, this is exact.
 import numpy as np
 
 from viewkeel.model.papers.algebra import column_means
-from viewkeel.model.stages.linalg import leading_eigenpairs, sample_rows, squared_lengths
+from viewkeel.model.stages.linalg import sample_rows, squared_lengths
 from viewkeel.model.types import Matrix
 
 SPARE_AXES = 13
@@ -20,7 +20,7 @@ SAFE_ENERGY = (1e-30, 1e30)
 
 
 def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The unit rows on their principal axes, with the leftover length last; and which they are.
+    """The unit rows on the leading axes, with the leftover length last; and which they are.
 
     There are at least `width` axes, as zeros pad a narrow view. A row that is missing or all zero
     has no direction, and is left out.
@@ -28,20 +28,16 @@ def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.nd
     sample = data[sample_rows(data.shape[0], FIT_ROWS, rng)]
     means = column_means(sample) if isinstance(sample, np.ndarray) else None
     axes = _leading_axes(sample, means, width + SPARE_AXES, rng)
-    coordinates = np.empty((data.shape[0], axes.shape[1]), np.float32)
-    usable = np.empty(data.shape[0], bool)
-    for start in range(0, data.shape[0], BLOCK_ROWS):
+    kept = axes.shape[1]
+    rows = np.zeros((data.shape[0], max(kept, width) + 1), np.float32)
+    usable = np.empty(len(rows), bool)
+    for start in range(0, len(rows), BLOCK_ROWS):
         span = slice(start, start + BLOCK_ROWS)
         block, scale = _measured(data[span], means)
-        coordinates[span], usable[span] = block @ axes * scale[:, None], scale > 0
-    coordinates = coordinates[usable]
-
-    kept = axes.shape[1]
-    rows = np.zeros((len(coordinates), max(kept, width) + 1), np.float32)
-    rows[:, :kept] = coordinates @ leading_eigenpairs(coordinates.T @ coordinates, kept)[1]
+        rows[span, :kept], usable[span] = block @ axes * scale[:, None], scale > 0
     if kept < data.shape[1]:
-        rows[:, -1] = np.sqrt(np.maximum(1 - squared_lengths(coordinates), 0))
-    return rows, usable
+        rows[:, -1] = np.sqrt(np.maximum(1 - squared_lengths(rows), 0))
+    return rows[usable], usable
 
 
 def _leading_axes(

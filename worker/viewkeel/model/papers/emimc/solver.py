@@ -59,8 +59,9 @@ def represent(
         ):
             _step(state, options)
 
+    # The early rounds magnify rounding errors, so they run in float64.
     if options.along_samples:
-        state = _start(data, memory, options)
+        state = _start(data.astype(np.float64), memory, options)
     else:
         # While E is zero, each iterate's rows are a linear map of the inputs' rows, and the map
         # depends only on the inputs' Gram matrix. A few rows with the same one stand in for all.
@@ -93,15 +94,16 @@ def _same_gram(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     squares, vectors = leading_eigenpairs(sum(b.T @ b for b in blocks), inputs.shape[1])
     values = np.sqrt(squares) * (squares > RANK_CUT * squares[0])
     inverse = vectors * (values > 0) / np.maximum(values, TINY)
-    return (vectors * values).T.astype(np.float32), inverse
+    return (vectors * values).T, inverse
 
 
 def _start(data: np.ndarray, memory: list[np.ndarray], options: EmimcOptions) -> Iterate:
     """Z begins on the view's principal axes, which association turns to face the history."""
-    codes = data[:, : options.width]
+    within = data[:, :-1]
+    codes = within @ leading_eigenpairs(within.T @ within, options.width)[1]
     if memory and options.association:
         codes = codes @ nearest_orthonormal(codes.T @ memory[1])
-    slices = np.zeros((len(memory), *codes.shape), np.float32)
+    slices = np.zeros((len(memory), *codes.shape))
     return Iterate(data, memory, codes, data, np.zeros_like(data), slices)
 
 

@@ -38,7 +38,7 @@ def _remover(gram: np.ndarray, weight: float, sharpness: float) -> np.ndarray:
     shares = 1 - _shrunk(values, weight, sharpness) / np.maximum(values, TINY)
     # Shares below float32's resolution would only breed slow subnormal numbers.
     shares[shares < np.finfo(np.float32).eps] = 0
-    return (vectors * shares @ vectors.T).astype(np.float32)
+    return (vectors * shares @ vectors.T).astype(gram.dtype)
 
 
 def _shrunk(values: np.ndarray, weight: float, sharpness: float) -> np.ndarray:

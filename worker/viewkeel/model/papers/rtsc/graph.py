@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from viewkeel.model.papers.algebra import best_centres, nearest_orthonormal
-from viewkeel.model.stages.kmeans import lloyd, nearest_centre, seed_centres
+from viewkeel.model.stages.kmeans import nearest_centre
 from viewkeel.model.stages.linalg import (
     TINY,
     leading_eigenpairs,
@@ -29,7 +29,6 @@ TOLERANCE = 1e-3
 FIRST_PENALTY = 0.005
 RAISE, LOWER = 2.0, 1.5
 MOST_TRIES = 30
-SEEDING_ROUNDS = 10
 
 Blocks = list[np.ndarray]
 
@@ -48,7 +47,7 @@ class Graph:
 
 def first_links(rows: np.ndarray, anchors: int, rng: np.random.Generator) -> np.ndarray:
     """H with no anchors to start from: each sample is tied to its k-means centre."""
-    centres = lloyd(rows, seed_centres(rows, anchors, rng), SEEDING_ROUNDS)[0]
+    centres = best_centres(rows, anchors, rng, restarts=1)
     return np.eye(anchors, dtype=np.float32)[nearest_centre(rows, centres)]
 
 

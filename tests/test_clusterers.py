@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from tests.support.blobs import blobs
+from viewkeel import BatchClusterer, ViewClusterer
+from viewkeel.errors import InputError, SettingsError, StateError
+
+VIEWS, TRUTH = blobs()
+
+
+def test_a_list_of_views_is_a_dict_with_numbered_names():
+    from_list = BatchClusterer(4).partial_fit_predict(VIEWS[:2])
+    from_dict = BatchClusterer(4).partial_fit_predict({"view0": VIEWS[0], "view1": VIEWS[1]})
+    assert from_list.tolist() == from_dict.tolist()
+
+
+def test_one_array_is_one_view():
+    model = BatchClusterer(np.int64(4))
+    model.partial_fit_predict(VIEWS[0])
+    assert model.view_weights_ == {"view0": 1}
+
+
+def test_items_are_numbered_as_they_come_unless_they_have_ids():
+    model = BatchClusterer(4)
+    model.partial_fit_predict(VIEWS, ids=np.arange(300).astype(str))
+    assert model.ids_[:2] == ["0", "1"]
+    model.partial_fit_predict(VIEWS)
+    assert model.ids_ == list(range(300, 600))
+
+
+def test_a_view_without_ids_follows_the_known_items():
+    model, names = ViewClusterer(4), [f"item {row}" for row in range(300)]
+    model.add_view(VIEWS[0], name="text", ids=names)
+    labels = model.add_view(VIEWS[1], name="image")
+    assert model.ids_ == names
+    assert list(model.view_weights_) == ["text", "image"]
+    assert model.labels_of(names[::-1]).tolist() == labels[::-1].tolist()
+    with pytest.raises(InputError, match="'nobody'"):
+        model.labels_of(["nobody"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"n_clusters": 0}, "n_clusters=0"),
+        ({"n_clusters": 2.5}, "n_clusters=2.5"),
+        ({"n_clusters": 3, "method": "kmeans"}, "kmeans"),
+        ({"n_clusters": 3, "method": "emimc"}, "does not serve"),
+        ({"n_clusters": 3, "random_state": np.random.default_rng()}, "seed"),
+        ({"n_clusters": 3, "options": {"nonsense": 1}}, "nonsense"),
+    ],
+)
+def test_bad_settings_are_refused_at_once(arguments, cause):
+    with pytest.raises(SettingsError, match=cause):
+        BatchClusterer(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"data": VIEWS[1][:7]}, "7 rows for 300 known items"),
+        ({"data": VIEWS[1][:3], "ids": [5, 6, 5]}, "more than one row for the id 5"),
+        ({"data": VIEWS[1][:0], "ids": []}, "no rows"),
+        ({"data": VIEWS[1], "name": 3}, "name must be"),
+    ],
+)
+def test_an_ambiguous_view_is_refused(arguments, cause):
+    model = ViewClusterer(4)
+    model.add_view(VIEWS[0])
+    with pytest.raises(InputError, match=cause):
+        model.add_view(**arguments)
+
+
+def test_there_are_no_results_before_the_first_step():
+    model = BatchClusterer(4)
+    assert not hasattr(model, "labels_")
+    assert not model.is_warm
+    assert (model.predict(VIEWS) == -1).all()
+
+
+def test_a_checkpoint_loads_only_in_its_own_mode(tmp_path):
+    BatchClusterer("auto", random_state=7).save(path := str(tmp_path / "model"))
+    expected = "BatchClusterer(n_clusters='auto', method='auto', random_state=7)"
+    assert repr(BatchClusterer.load(path)) == expected
+    with pytest.raises(StateError, match="'batches' mode"):
+        ViewClusterer.load(path)
