@@ -39,14 +39,14 @@ class Fusion(msgspec.Struct, kw_only=True):
 
     def embed(self, codes: Sequence[np.ndarray], present: np.ndarray) -> np.ndarray:
         """Rows to compare by Euclidean distance. `present` is rows by views."""
-        embedding = np.empty((len(present), self.axes.shape[1] + 1), np.float32)
-        embedding[:, -1] = self.lift
-        self.project(codes, present, embedding[:, :-1])
+        lift = np.full(len(present), self.lift, np.float32)
+        embedding = np.column_stack([self.project(codes, present), lift])
         embedding /= np.sqrt(squared_lengths(embedding))[:, None]
         return embedding
 
-    def project(self, codes: Sequence[np.ndarray], present: np.ndarray, out: np.ndarray) -> None:
-        """The linear part of `embed`, written into `out`."""
+    def project(self, codes: Sequence[np.ndarray], present: np.ndarray) -> np.ndarray:
+        """The linear part of `embed`, of unit mean energy."""
+        out = np.empty((len(present), self.axes.shape[1]), np.float32)
         for chunk in row_chunks(len(present), len(self.centre)):
             joined = _join(codes, self.widths, chunk)
             joined -= self.centre
@@ -58,6 +58,7 @@ class Fusion(msgspec.Struct, kw_only=True):
             axes = self._axes_given(np.repeat(pattern, self.widths))
             for chunk in row_chunks(len(rows), len(self.centre)):
                 out[rows[chunk]] = (_join(codes, self.widths, rows[chunk]) - self.centre) @ axes
+        return out
 
     def _axes_given(self, known: np.ndarray) -> np.ndarray:
         """Axes that read only the `known` columns, and stand in for the others."""

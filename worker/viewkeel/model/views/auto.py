@@ -1,0 +1,72 @@
+"""The default model for streams of views."""
+
+from collections import defaultdict
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from viewkeel.errors import InputError
+from viewkeel.model.outcome import Update
+from viewkeel.model.stages.fuse import Fusion, fit_fusion
+from viewkeel.model.stages.linalg import sample_rows
+from viewkeel.model.stages.readout import read_out
+from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix
+from viewkeel.model.views.items import grown, match_items
+from viewkeel.model.views.labelling import label_items
+from viewkeel.model.views.layers import Layer, bounded, codes_of, with_view
+from viewkeel.model.views.options import ViewOptions
+from viewkeel.model.views.roster import RosterModel
+
+# The clusters are found on a sample of this size, or larger where there are many of them.
+SAMPLE_ROWS = 4_000
+SAMPLE_ROWS_PER_CLUSTER = 20
+
+
+class AutoViews(RosterModel, kw_only=True, tag="auto-views"):
+    Options: ClassVar = ViewOptions
+
+    layers: list[Layer] = msgspec.field(default_factory=list)
+
+    @property
+    def options(self) -> ViewOptions:
+        return msgspec.convert(self.spec.options, ViewOptions, strict=False)
+
+    def update(self, name: str, data: Matrix, ids: list[ItemId]) -> Update:
+        options, rng = self.options, self.rng()
+        items, places = match_items(self.ids, ids)
+        layers = with_view(self.layers, name, data, places, len(items), rng, options)
+        if not layers[-1].present.any():
+            raise InputError(f"every row of view {name!r} is missing or empty")
+
+        sample, fusion = self._fuse(layers, rng)
+        embedding = fusion.embed(*codes_of(layers, sample))
+        warm = grown(self.labels, len(items), NO_CLUSTER)[sample] if options.warm else None
+        clusters = read_out(embedding, self.spec.clusters, rng, options, warm)
+        found = label_items(layers, fusion, sample, clusters, rng, outliers=options.outliers)
+
+        self.layers = bounded(layers, fusion.view_weights, sample, options)
+        return self.conclude(items, found, _weights_by_name(layers, fusion), solver={})
+
+    def remembered(self) -> tuple[np.ndarray, np.ndarray]:
+        if not self.layers:
+            return np.zeros((0, 0), np.float32), self.labels
+        sample, fusion = self._fuse(self.layers, self.rng())
+        return fusion.embed(*codes_of(self.layers, sample)), self.labels[sample]
+
+    def _fuse(self, layers: list[Layer], rng: np.random.Generator) -> tuple[np.ndarray, Fusion]:
+        """A sample of the items that have a view, and the fusion fitted on it."""
+        clusters = 0 if self.spec.clusters == "auto" else self.spec.clusters
+        size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * clusters)
+        seen = np.flatnonzero(np.any([layer.present for layer in layers], axis=0))
+        sample = seen[sample_rows(len(seen), size, rng)]
+        shares = np.array([layer.share for layer in layers])
+        return sample, fit_fusion(*codes_of(layers, sample), 0, rng, self.options, shares)
+
+
+def _weights_by_name(layers: list[Layer], fusion: Fusion) -> dict[str, float]:
+    weights: defaultdict[str, float] = defaultdict(float)
+    for layer, weight in zip(layers, fusion.view_weights.tolist(), strict=True):
+        for name, share in layer.shares.items():
+            weights[name] += weight * share / layer.share
+    return dict(weights)
