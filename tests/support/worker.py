@@ -3,6 +3,7 @@
 import http.client
 import json
 import shutil
+import signal
 import sys
 from contextlib import closing
 
@@ -10,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.processes import LOOPBACK, Process, free_port
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONFAULTHANDLER": "1"}
 
 
 def http_get(port, path):
@@ -50,7 +51,7 @@ class Worker(Process):
         self.metrics_port = settings["metrics_port"]
         variables = {f"VIEWKEEL_{name.upper()}": str(value) for name, value in settings.items()}
         command = [sys.executable, "-m", module, "run", *flags]
-        super().__init__(command, folder / "worker.log", ONE_THREAD | variables | (env or {}))
+        super().__init__(command, folder / "worker.log", ENVIRONMENT | variables | (env or {}))
 
     def get(self, path):
         return http_get(self.metrics_port, path)
@@ -65,6 +66,12 @@ class Worker(Process):
     def records(self):
         """The JSON lines of the log."""
         return [json.loads(line) for line in self.log().splitlines() if line.startswith("{")]
+
+    def abort(self):
+        """End the worker, with every thread's stack in its log."""
+        self.child.send_signal(signal.SIGABRT)
+        self.thaw()
+        self.wait()
 
     def wipe_disk(self):
         shutil.rmtree(self.state_dir, ignore_errors=True)

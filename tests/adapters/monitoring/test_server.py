@@ -16,7 +16,8 @@ configure_logging("info")
 log = structlog.get_logger()
 log.debug("hidden")
 log.info("stepped", stream="two\\nlines")
-logging.getLogger("librdkafka").warning("%s is down", "broker")
+for n in range(3):
+    logging.getLogger("librdkafka").warning("[#producer-%d] broker down for %dms", n, n)
 warnings.warn("careful")
 try:
     password = "hunter" + "2"
@@ -49,11 +50,11 @@ def test_a_port_in_use_is_a_clear_error():
         pass
 
 
-def test_every_log_line_is_json_and_holds_no_local_variable():
+def test_log_lines_are_json_with_no_client_repeats_and_no_local_variables():
     run = subprocess.run([sys.executable, "-c", LOGGING_PROGRAM], capture_output=True, text=True)
     stepped, down, warned, failed = map(json.loads, run.stderr.splitlines())
     assert (stepped["event"], stepped["stream"]) == ("stepped", "two\nlines")
-    assert (down["event"], down["logger"]) == ("broker is down", "librdkafka")
+    assert (down["event"], down["logger"]) == ("[#producer-0] broker down for 0ms", "librdkafka")
     assert (warned["level"], failed["level"]) == ("warning", "error")
     assert "timestamp" in down
     assert "ValueError: broken" in failed["exception"]

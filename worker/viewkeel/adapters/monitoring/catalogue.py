@@ -49,7 +49,7 @@ class Catalogue:
         self.bytes = add(Counter, "input_bytes_total", "Bytes of input read")
         self.rows = add(Counter, "labelled_rows_total", "Rows whose labels were committed", "mode")
         self.dead_letters = add(Counter, "dead_letters_total", "Dead letters committed", "reason")
-        self.lag = add(Gauge, "lag_messages", "Input messages not yet committed", "partition")
+        self.lag = add(Gauge, "lag_messages", "Input messages not yet read", "partition")
         self.waiting = add(Gauge, "waiting_bytes", "Input buffered or pooled", "partition")
         self.latency = add(
             Histogram,

@@ -1,9 +1,31 @@
 """One JSON object a line on stderr, from structlog and from the standard library alike."""
 
 import logging
+import re
 
 import structlog
 from structlog.stdlib import ProcessorFormatter
+
+QUIET_SECONDS = 10
+
+
+class ClientRepeats(logging.Filter):
+    """Thins out librdkafka's lines: while a broker is down, each client writes twenty a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+        self._since = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name != "librdkafka" or record.levelno == logging.DEBUG:
+            return True
+        if abs(record.created - self._since) > QUIET_SECONDS:
+            self._seen, self._since = set(), record.created
+        gist = re.sub(r"#\w+-\d+|\d+ms", "", record.getMessage())
+        is_new = gist not in self._seen
+        self._seen.add(gist)
+        return is_new
 
 
 def configure_logging(level: str) -> None:
@@ -25,5 +47,6 @@ def configure_logging(level: str) -> None:
     )
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
+    handler.addFilter(ClientRepeats())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)

@@ -58,8 +58,11 @@ class Endpoints(MetricsHandler):
 
 
 @contextmanager
-def serve_monitoring(host: str, port: int) -> Iterator[Observer]:
-    """Serve what is reported to the observer. Port 0 takes any free port, and logs which."""
+def serve_monitoring(host: str, port: int | None) -> Iterator[Observer]:
+    """Serve what is reported to the observer, if there is a port. Port 0 takes any free one."""
+    if port is None:
+        yield Observer()
+        return
     disable_created_metrics()  # type: ignore[no-untyped-call]
     observer = PrometheusObserver()
     try:
