@@ -58,7 +58,7 @@ def _flag(name: str) -> Callable[[Command], Command]:
     if name in _PAIRS:
         flag, text = _PAIRS[name]
         return click.option(
-            flag, name, multiple=True, metavar="NAME=VALUE", callback=_as_table, help=text
+            flag, name, multiple=True, metavar="NAME=VALUE", callback=as_table, help=text
         )
     text, default = describe(name)
     flag = "--" + name.replace("_", "-")
@@ -70,13 +70,13 @@ def _flag(name: str) -> Callable[[Command], Command]:
     return click.option(flag, type=kind, metavar=_METAVARS.get(name), help=shown)
 
 
-def _as_table(_context: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) -> Any:
+def as_table(_context: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) -> Any:
     table: dict[str, Any] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
             raise click.BadParameter("expected NAME=VALUE")
-        table[name] = _typed(value) if flag.name == "options" else value
+        table[name] = value if flag.name == "kafka" else _typed(value)
     return table
 
 

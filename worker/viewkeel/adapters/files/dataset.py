@@ -1,6 +1,6 @@
 """Items as read from files: ids, views and ground truth, with rows fetched on demand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +67,17 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def take(self, items: np.ndarray, names: Iterable[str] | None = None) -> dict[str, Matrix]:
+        return {name: self.views[name].take(name, items) for name in names or self.views}
+
+    def having(self, name: str, items: np.ndarray) -> np.ndarray:
+        return items[self.views[name].present[items]]
+
+    def order(self, seed: int | None) -> np.ndarray:
+        """The items as they stand or, given a seed, shuffled."""
+        items = np.arange(len(self))
+        return items if seed is None else np.random.default_rng(seed).permutation(items)
 
 
 def checked(name: str, data: Any, place: Callable[[int], str]) -> Matrix:

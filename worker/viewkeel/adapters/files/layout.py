@@ -20,6 +20,7 @@ class Layout:
     mask: str | None = None
     views: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    view_order: Sequence[str] = ()
     items_in: Literal["rows", "columns"] | None = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None

@@ -35,7 +35,7 @@ def read_dataset(paths: Sequence[Path], layout: Layout = Layout()) -> Dataset:  
     _require_named_fields(sources, layout)
     all_roles = _assign_roles(sources, layout)
     parts = [_load(source, roles) for source, roles in zip(sources, all_roles, strict=True)]
-    dataset = join(parts)
+    dataset = _ordered(join(parts), layout.view_order)
     if not len(dataset):
         raise InputError(f"{paths[0]} has no items")
     joined = "" if len(parts) == 1 else " joined by " + _join_key(parts)
@@ -89,6 +89,14 @@ def _load(source: Source, roles: Roles) -> Part:
     if part.blank.all():
         raise InputError(f"{source.path} has no rows")
     return replace(part, ids=clean_ids(part, source.place))
+
+
+def _ordered(dataset: Dataset, first: Sequence[str]) -> Dataset:
+    views = dataset.views
+    for name in first:
+        if name not in views:
+            raise InputError(f"no view is named {name!r}; the views are {', '.join(views)}")
+    return replace(dataset, views={name: views[name] for name in [*first, *views]})
 
 
 def _join_key(parts: list[Part]) -> str:

@@ -1,0 +1,137 @@
+"""A replay's committed history: a log of outputs, and a checkpoint that says how many count."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, get_args
+
+import msgspec
+
+from viewkeel.adapters.checkpoints import read_checkpoint, remove_unfinished, write_checkpoint
+from viewkeel.adapters.replay.frames import read_frames, write_frame
+from viewkeel.errors import StateError
+from viewkeel.pipeline.journal import Commit
+from viewkeel.state.snapshot import Manifest, Snapshot
+from viewkeel.wire.outputs import Output
+
+_LOG_SUFFIX = ".outputs"
+_OUTPUT_TYPES = {kind.__name__: kind for kind in get_args(Output)}
+_START_ANEW = "use another --state-dir, or empty this one to start anew"
+
+
+class _Note(msgspec.Struct):
+    """`identity` is all that the labels depend on."""
+
+    identity: dict[str, str]
+    position: int
+    log_size: int
+
+
+class ReplayJournal:
+    """Keeps one stream in memory and hands its outputs to `publish`."""
+
+    topic = "replay"
+    partition = 0
+
+    def __init__(self, publish: Callable[[Output], None]) -> None:
+        self.position = 0
+        self.snapshot: Snapshot | None = None
+        self._publish = publish
+
+    @property
+    def manifests(self) -> dict[str, Manifest]:
+        return {self.snapshot.manifest.stream: self.snapshot.manifest} if self.snapshot else {}
+
+    def load(self, stream: str) -> Snapshot:
+        assert self.snapshot
+        return self.snapshot
+
+    def home(self, stream: str, *, claim: bool) -> int:
+        return self.partition
+
+    def commit(self, commit: Commit) -> None:
+        for output in commit.outputs:
+            self._publish(output)
+        self.position = commit.position
+        self.snapshot = next(iter(commit.snapshots), self.snapshot)
+
+    def checkpoint(self, snapshot: Snapshot) -> None:
+        """Nothing is left to do after `commit`."""
+
+
+class DiskJournal(ReplayJournal):
+    """Publishes again what an earlier run committed, and goes on from there.
+
+    Waits start again on a restore. Where they affect the labels (`timed`), a state in which rows
+    wait is therefore never one to resume from.
+    """
+
+    def __init__(
+        self,
+        publish: Callable[[Output], None],
+        path: Path,
+        log: IO[bytes],
+        identity: dict[str, str],
+        *,
+        timed: bool,
+    ) -> None:
+        super().__init__(publish)
+        self._path, self._log, self._identity, self._timed = path, log, identity, timed
+        if path.exists():
+            self._resume()
+        else:
+            log.truncate(0)
+
+    def commit(self, commit: Commit) -> None:
+        super().commit(commit)
+        for output in commit.outputs:
+            write_frame(self._log, (type(output).__name__, output))
+        if self.snapshot and not (self._timed and self.snapshot.manifest.waiting):
+            self._log.flush()
+            os.fsync(self._log.fileno())
+            note = _Note(self._identity, self.position, os.fstat(self._log.fileno()).st_size)
+            write_checkpoint(self._path, self.snapshot, msgspec.msgpack.encode(note))
+
+    def _resume(self) -> None:
+        self.snapshot, encoded = read_checkpoint(self._path)
+        note = self._require_same_replay(encoded)
+        self.position = note.position
+        # Outputs past the checkpoint belong to a commit that was cut off.
+        self._log.truncate(min(note.log_size, self._log.seek(0, os.SEEK_END)))
+        intact = self._log.seek(0)
+        for kind, raw in read_frames(self._log, tuple[str, msgspec.Raw]):
+            self._publish(msgspec.msgpack.decode(raw, type=_OUTPUT_TYPES[kind]))
+            intact = self._log.tell()
+        if intact != note.log_size:
+            raise StateError(f"{self._log.name} is missing or damaged; {_START_ANEW}")
+
+    def _require_same_replay(self, encoded: bytes) -> _Note:
+        try:
+            note = msgspec.msgpack.decode(encoded, type=_Note)
+        except ValueError:
+            raise StateError(f"{self._path} was not written by a replay; {_START_ANEW}") from None
+        for name, value in self._identity.items():
+            if (stored := note.identity.get(name)) != value:
+                raise StateError(
+                    f"{self._path.parent} holds a replay with other {name} "
+                    f"({stored}, now {value}); {_START_ANEW}"
+                )
+        return note
+
+
+@contextmanager
+def open_log(checkpoint: Path) -> Iterator[IO[bytes]]:
+    """The log that goes with a checkpoint, locked against a second replay."""
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    remove_unfinished(checkpoint.parent)
+    with checkpoint.with_suffix(_LOG_SUFFIX).open("a+b") as log:
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise StateError(f"another replay is using {checkpoint.parent}") from None
+        yield log

@@ -1,0 +1,76 @@
+"""What a replay has published: each item's latest label, and each step's figures and scores."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from viewkeel.adapters.files.dataset import ABSENT, Dataset
+from viewkeel.errors import InputError
+from viewkeel.model.types import NO_CLUSTER, ItemId
+from viewkeel.wire.outputs import DeadLetter, Labels, Metrics, Output, StreamEvent
+
+Scores = dict[str, float]
+
+
+class Step(NamedTuple):
+    metrics: Metrics
+    scores: Scores | None
+
+
+class Results:
+    def __init__(self, dataset: Dataset | None) -> None:
+        ids = [] if dataset is None else dataset.ids.tolist()
+        self._dataset = dataset
+        self._places: dict[ItemId, int] = dict(zip(ids, range(len(ids)), strict=True))
+        self._labels = np.full(len(ids), NO_CLUSTER)
+        self._confidence = np.zeros(len(ids))
+        self._latest = np.zeros(0, int)
+        self.steps: list[Step] = []
+        self.events: list[StreamEvent] = []
+        self.dead_letters: list[DeadLetter] = []
+
+    @property
+    def ids(self) -> list[ItemId]:
+        """In the files' order, or for a recording in the order in which they were labelled."""
+        return list(self._places)
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self._labels[: len(self._places)]
+
+    def rows(self) -> Iterator[tuple[ItemId, int, float]]:
+        return zip(self._places, self._labels.tolist(), self._confidence.tolist(), strict=False)
+
+    def scores(self, items: np.ndarray | slice = slice(None)) -> Scores | None:
+        """Over those of the items whose class is known."""
+        if self._dataset is None or self._dataset.truth is None:
+            return None
+        from viewkeel.scoring import scores
+
+        truth, labels = self._dataset.truth[items], self.labels[items]
+        known = truth != ABSENT
+        return scores(truth[known], labels[known]) if known.any() else None
+
+    def add(self, output: Output) -> None:
+        if isinstance(output, Labels):
+            self._add_labels(output)
+        elif isinstance(output, Metrics):
+            self.steps.append(Step(output, self.scores(self._latest)))
+        elif isinstance(output, StreamEvent):
+            self.events.append(output)
+        elif self._dataset is None:
+            output.value = None
+            self.dead_letters.append(output)
+        else:
+            # A worker sets a bad message aside. A file is the whole job, so it fails.
+            raise InputError(output.detail, output.reason)
+
+    def _add_labels(self, labels: Labels) -> None:
+        places = self._places
+        self._latest = np.array([places.setdefault(id_, len(places)) for id_ in labels.ids], int)
+        if len(places) > len(self._labels):
+            self._labels = np.resize(self._labels, 2 * len(places))
+            self._confidence = np.resize(self._confidence, 2 * len(places))
+        self._labels[self._latest] = labels.labels
+        self._confidence[self._latest] = labels.confidence

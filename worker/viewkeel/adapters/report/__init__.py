@@ -1,0 +1,1 @@
+"""Results for people: lines for a terminal, and one self-contained page."""

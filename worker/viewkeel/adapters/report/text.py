@@ -1,0 +1,55 @@
+"""Steps, totals and clusters as lines of text."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from viewkeel.adapters.replay.comparing import Comparison
+from viewkeel.adapters.replay.results import Scores, Step
+from viewkeel.adapters.replay.summary import Summary
+from viewkeel.adapters.report.terminal import printable
+
+SCORE_NAMES = {"acc": "ACC", "nmi": "NMI", "ari": "ARI", "purity": "purity", "f_score": "F-score"}
+_IDS_SHOWN = 10
+
+
+def step_line(step: Step) -> str:
+    metrics = step.metrics
+    batch = metrics.view is None
+    title = f"batch {metrics.step}" if batch else f"view {printable(metrics.view)}"
+    changed = "" if batch else f"  {metrics.changed:,} changed"
+    size = f"{metrics.rows:>7,} rows {len(metrics.cluster_sizes):>3} clusters"
+    return f"{title:<14}{size}{scores_text(step.scores)}{changed}"
+
+
+def scores_text(scores: Scores | None) -> str:
+    return "".join(f"  {SCORE_NAMES[name]} {value:.3f}" for name, value in (scores or {}).items())
+
+
+def overall_line(summary: Summary) -> str:
+    size = f"{summary.items:>7,} items{len(summary.clusters):>3} clusters"
+    return f"{'overall':<14}{size}{scores_text(summary.scores)}"
+
+
+def summary_lines(summary: Summary) -> Iterator[str]:
+    if summary.resumed_steps:
+        yield f"Resumed from the checkpoint after step {summary.resumed_steps}."
+    yield overall_line(summary)
+    if summary.outliers:
+        yield f"{summary.outliers:,} items fit no cluster, and have the label -1."
+    if kinds := Counter(event.kind for event in summary.events):
+        yield "Events: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+    if letters := summary.dead_letters:
+        yield f"{len(letters):,} messages were refused; the first: {printable(letters[0].detail)}"
+    if summary.comparison:
+        yield from _comparison_lines(summary.comparison, summary.items)
+
+
+def _comparison_lines(comparison: Comparison, items: int) -> Iterator[str]:
+    changes = " ".join(f"{name}={value}" for name, value in comparison.changes.items())
+    differences = comparison.differences
+    yield f"{'with ' + changes:<39}{scores_text(comparison.scores)}".rstrip()
+    yield f"{len(differences):,} of {items:,} labels differ, once clusters are matched."
+    for difference in differences[:_IDS_SHOWN]:
+        yield f"  {printable(difference.id)}: {difference.label} -> {difference.other}"
+    if len(differences) > _IDS_SHOWN:
+        yield "  ... (--json lists them all)"

@@ -1,0 +1,29 @@
+"""`viewkeel inspect`: what the checkpoints hold."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from viewkeel.errors import StateError
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+@click.option("--stream", help="Only this stream.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(folder: Path, stream: str | None, as_json: bool) -> None:
+    """Show each stream in a state folder, and each cluster's size, age and typical ids."""
+    from viewkeel.adapters.checkpoints import checkpoint_path
+    from viewkeel.adapters.report.streams import read_streams, stream_lines
+
+    place = folder if stream is None or folder.is_file() else checkpoint_path(folder, stream)
+    if not place.exists():
+        raise StateError(f"{folder} holds no checkpoint of stream {stream!r}")
+    streams, errors = read_streams(place)
+    if as_json:
+        click.echo(msgspec.json.encode({"streams": streams}))
+    elif streams:
+        click.echo("\n\n".join("\n".join(stream_lines(found)) for found in streams))
+    if errors:
+        raise StateError("; ".join(map(str, errors)))
