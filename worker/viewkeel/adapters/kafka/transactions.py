@@ -34,6 +34,8 @@ class Transactor:
         self._settings = settings
         # Not by group: two groups on one prefix must fence each other, since they share the state.
         own = {"transactional.id": f"{topic(settings, source)}-{partition}", "retry.backoff.ms": 10}
+        # After librdkafka 2.16 bootstraps anew, sending offsets hangs for ever, timeout or not.
+        own["metadata.recovery.strategy"] = "none"
         self._producer = clients.producer(settings, own)
         _retrying(self._producer.init_transactions)
 
