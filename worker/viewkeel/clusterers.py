@@ -12,12 +12,13 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.adapters.checkpoints import read_checkpoint, write_checkpoint
 from viewkeel.errors import InputError, SettingsError, StateError
-from viewkeel.model.base import BatchModel, Model, ViewModel
+from viewkeel.model.base import BatchModel, Model
 from viewkeel.model.catalogue import create_model
 from viewkeel.model.inputs import as_ids, as_matrix, check_views
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.spec import Method, ModelSpec, OptionValue
 from viewkeel.model.types import ItemId, Matrix, Mode
+from viewkeel.model.views.roster import RosterModel
 from viewkeel.state.snapshot import Snapshot
 
 ModelType = TypeVar("ModelType", bound=Model)
@@ -167,7 +168,7 @@ class BatchClusterer(_Clusterer[BatchModel]):
         return matrices, check_views(matrices, self._model.view_widths)
 
 
-class ViewClusterer(_Clusterer[ViewModel]):
+class ViewClusterer(_Clusterer[RosterModel]):
     """Labels known items anew with each further view of them, under the same IDs as before."""
 
     _mode = "views"
@@ -185,7 +186,7 @@ class ViewClusterer(_Clusterer[ViewModel]):
 
     def labels_of(self, ids: Any) -> np.ndarray:
         """The present labels of these items."""
-        labels = dict(zip(self.ids_, self.labels_.tolist(), strict=True))
+        labels = dict(zip(self._model.ids, self._model.labels.tolist(), strict=True))
         try:
             return np.array([labels[item] for item in as_ids(ids, len(ids))], np.int64)
         except KeyError as error:

@@ -11,12 +11,14 @@ from viewkeel.model.papers.emimc.model import Emimc
 from viewkeel.model.papers.rtsc.model import Rtsc
 from viewkeel.model.spec import Method, ModelSpec
 from viewkeel.model.types import Mode
+from viewkeel.model.views.auto import AutoViews
 
-AnyModel: TypeAlias = AutoBatches | Rtsc | Emimc
+AnyModel: TypeAlias = AutoBatches | AutoViews | Rtsc | Emimc
 
 MODELS: dict[tuple[Mode, Method], type[AnyModel]] = {
     ("batches", "auto"): AutoBatches,
     ("batches", "rtsc"): Rtsc,
+    ("views", "auto"): AutoViews,
     ("views", "emimc"): Emimc,
 }
 

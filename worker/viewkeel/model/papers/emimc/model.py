@@ -1,16 +1,13 @@
 """EMIMC's step for one view, and the state that it keeps."""
 
 from collections import defaultdict
-from functools import partial
 from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from viewkeel.errors import InputError
-from viewkeel.model.base import ViewModel
-from viewkeel.model.identity import Register
-from viewkeel.model.outcome import ClusterSummary, Figures, Labelling, Update
+from viewkeel.model.outcome import Labelling, Update
 from viewkeel.model.papers.algebra import best_centres
 from viewkeel.model.papers.emimc.memory import Layer, bounded, layer_weights, recalled
 from viewkeel.model.papers.emimc.options import EmimcOptions
@@ -18,21 +15,17 @@ from viewkeel.model.papers.emimc.prepare import shortened
 from viewkeel.model.papers.emimc.solver import represent
 from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, squared_distances, unit_rows
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix
-from viewkeel.model.views.items import grown, match_items
+from viewkeel.model.views.items import match_items
+from viewkeel.model.views.roster import RosterModel
 
-TYPICAL_ITEMS = 5
 # A squared singular value below this share of the largest is a rounding error.
 RANK_CUT = 1e-6
 
 
-class Emimc(ViewModel, kw_only=True, tag="emimc"):
+class Emimc(RosterModel, kw_only=True, tag="emimc"):
     Options: ClassVar = EmimcOptions
 
     layers: list[Layer] = msgspec.field(default_factory=list)
-    register: Register = msgspec.field(default_factory=Register)
-    ids: list[ItemId] = msgspec.field(default_factory=list)
-    labels: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.int64))
-    confidence: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.float32))
 
     @property
     def options(self) -> EmimcOptions:
@@ -54,37 +47,8 @@ class Emimc(ViewModel, kw_only=True, tag="emimc"):
             np.zeros(len(items), np.float32),
         )
         layer.codes[places], layer.cover[places] = codes, 1
-        self.layers, self.ids = bounded([*self.layers, layer], options.window), items
-        self.steps += 1
-
-        found, self.confidence = self._read_out(rng)
-        before = grown(self.labels, len(items), NO_CLUSTER)
-        alignment = self.register.align(before, found, self.steps, forced=True)
-        self.labels = alignment.labels
-        figures = Figures(
-            cluster_sizes={cluster.label: cluster.size for cluster in self.summaries()},
-            view_weights=self._view_weights(),
-            alignment_quality=alignment.quality,
-            changed=alignment.changed,
-            churn=alignment.churn,
-            solver=solver,
-        )
-        labelling = Labelling(self.labels.copy(), self.confidence.copy())
-        return Update(ids=items, labelling=labelling, figures=figures, events=alignment.events)
-
-    def summaries(self) -> list[ClusterSummary]:
-        surest = np.argsort(-self.confidence, kind="stable")
-        labels = self.labels[surest]
-        members = {label: surest[labels == label] for label in self.register.known.tolist()}
-        return [
-            ClusterSummary(
-                label=label,
-                size=len(rows),
-                age=self.register.age(label, self.steps),
-                typical_ids=[self.ids[row] for row in rows[:TYPICAL_ITEMS]],
-            )
-            for label, rows in members.items()
-        ]
+        self.layers = bounded([*self.layers, layer], options.window)
+        return self.conclude(items, self._read_out(len(items), rng), self._view_weights(), solver)
 
     def remembered(self) -> tuple[np.ndarray, np.ndarray]:
         if not self.layers:
@@ -106,20 +70,20 @@ class Emimc(ViewModel, kw_only=True, tag="emimc"):
         np.copyto(previous[: len(last.codes)], last.codes, where=last.cover[:, None] > 0)
         return [previous[places], history[places]]
 
-    def _read_out(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _read_out(self, items: int, rng: np.random.Generator) -> Labelling:
         """k-means on the leading singular vectors of all the representations' weighted sum."""
         count = int(self.spec.clusters)
-        total, cover = recalled(self.layers, self.options.decay, len(self.ids))
+        total, cover = recalled(self.layers, self.options.decay, items)
         squares, vectors = leading_eigenpairs(total.T @ total, count)
         real = squares > RANK_CUT * squares[0]
         points = unit_rows(total @ (vectors[:, real] / np.sqrt(squares[real])))[cover > 0]
         distances = squared_distances(points, best_centres(points, count, rng))
-        found, confidence = np.full(len(total), NO_CLUSTER), np.zeros(len(total), np.float32)
+        found, confidence = np.full(items, NO_CLUSTER), np.zeros(items, np.float32)
         found[cover > 0] = np.unique(distances.argmin(axis=1), return_inverse=True)[1]
         nearest = np.sort(distances, axis=1)[:, :2]
         margin = 1 - nearest[:, 0] / np.maximum(nearest[:, -1], TINY)
         confidence[cover > 0] = margin if nearest.shape[1] > 1 else 1
-        return found, confidence
+        return Labelling(found, confidence)
 
     def _view_weights(self) -> dict[str, float]:
         weights: defaultdict[str, float] = defaultdict(float)

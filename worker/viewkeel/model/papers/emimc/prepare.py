@@ -8,13 +8,12 @@ all of it. For a view no wider than the axes kept, this is exact.
 import numpy as np
 
 from viewkeel.model.papers.algebra import column_means
-from viewkeel.model.stages.linalg import sample_rows, squared_lengths
+from viewkeel.model.stages.linalg import orthonormal, row_chunks, sample_rows, squared_lengths
 from viewkeel.model.types import Matrix
 
 SPARE_AXES = 13
 FIT_ROWS = 5_000
 POWER_ROUNDS = 5
-BLOCK_ROWS = 4_096
 # Within these bounds float32 holds the square of a row's length.
 SAFE_ENERGY = (1e-30, 1e30)
 
@@ -31,8 +30,7 @@ def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.nd
     kept = axes.shape[1]
     rows = np.zeros((data.shape[0], max(kept, width) + 1), np.float32)
     usable = np.empty(len(rows), bool)
-    for start in range(0, len(rows), BLOCK_ROWS):
-        span = slice(start, start + BLOCK_ROWS)
+    for span in row_chunks(*data.shape):
         block, scale = _measured(data[span], means)
         rows[span, :kept], usable[span] = block @ axes * scale[:, None], scale > 0
     if kept < data.shape[1]:
@@ -47,12 +45,12 @@ def _leading_axes(
     if sample.shape[1] <= count:
         return np.eye(sample.shape[1], dtype=np.float32)
     sample, scale = _measured(sample, means)
-    # Columns that the sample never uses would only make each QR slower.
+    # Columns that the sample never uses would only slow each round.
     used = np.flatnonzero((sample != 0).sum(axis=0))
     unit = (sample[:, used] * scale[:, None]).astype(np.float32)
-    basis = rng.standard_normal((len(used), min(count, len(used))), np.float32)
+    basis = rng.standard_normal((len(used), count), np.float32)
     for _ in range(POWER_ROUNDS):
-        basis = np.linalg.qr(unit.T @ (unit @ basis))[0]
+        basis = orthonormal(unit.T @ (unit @ basis))
     axes = np.zeros((sample.shape[1], count), np.float32)
     axes[used, : basis.shape[1]] = basis
     return axes

@@ -13,7 +13,7 @@ import numpy as np
 from viewkeel.model.papers.algebra import nearest_orthonormal
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.tensor import removed_across_slices, removed_along_samples
-from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, squared_lengths
+from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks, squared_lengths
 
 FIRST_PENALTY, LAST_PENALTY, GROWTH = 1e-4, 1e10, 2.0
 # X's rows have length 1 and Z's about that at most, so the rows that eq. 17 shrinks stay shorter
@@ -21,7 +21,6 @@ FIRST_PENALTY, LAST_PENALTY, GROWTH = 1e-4, 1e10, 2.0
 LINEAR_PENALTY = 1 / 4
 # Directions weaker than this share of the strongest are rounding errors.
 RANK_CUT = 1e-11
-BLOCK_ROWS = 8_192
 
 
 @dataclass
@@ -89,8 +88,7 @@ def represent(
 
 def _same_gram(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A square matrix with the Gram matrix of `inputs`, and its pseudo-inverse."""
-    starts = range(0, len(inputs), BLOCK_ROWS)
-    blocks = (inputs[start : start + BLOCK_ROWS].astype(np.float64) for start in starts)
+    blocks = (inputs[span].astype(np.float64) for span in row_chunks(*inputs.shape))
     squares, vectors = leading_eigenpairs(sum(b.T @ b for b in blocks), inputs.shape[1])
     values = np.sqrt(squares) * (squares > RANK_CUT * squares[0])
     inverse = vectors * (values > 0) / np.maximum(values, TINY)
