@@ -49,8 +49,10 @@ def _cut(
 ) -> Iterator[bytes]:
     sizes = np.array([len(msgspec.msgpack.encode(item)) for item in ids], np.int64)
     for matrix in matrices:
-        dense = isinstance(matrix, np.ndarray)
-        sizes += 4 * matrix.shape[1] if dense else 4 + 8 * np.diff(matrix.indptr)  # type: ignore[union-attr]
+        if isinstance(matrix, np.ndarray):
+            sizes += 4 * matrix.shape[1]
+        else:
+            sizes += 4 + 8 * np.diff(matrix.indptr)
     if sizes.max(initial=0) > MESSAGE_BUDGET:
         raise InputError(
             f"the row with id {ids[sizes.argmax()]!r} takes {sizes.max():,} bytes, and a message "

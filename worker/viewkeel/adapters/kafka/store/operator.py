@@ -72,7 +72,8 @@ class Operator:
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
                 with closing(Transactor(self._settings, "input", home)) as transactor:
-                    return self._commit(transactor, stream, home, snapshot)
+                    self._commit(transactor, stream, home, snapshot)
+                return
             except KafkaException as error:
                 if not attempts_left or clients.is_permanent(error.args[0]):
                     raise BrokerError(f"cannot change {stream!r}: {error.args[0].str()}") from None

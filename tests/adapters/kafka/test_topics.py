@@ -1,0 +1,119 @@
+"""Topics that change under the worker, or that are set up wrongly."""
+
+from contextlib import closing
+
+import pytest
+from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
+
+from deploy.processes import wait_until
+from tests.support.items import assert_one_history, batches
+from tests.support.topics import Reader
+
+
+def assert_stops(worker, cause):
+    assert worker.wait() == 1
+    assert worker.log().splitlines()[-1].startswith("Error: ")
+    assert cause in worker.log().splitlines()[-1]
+
+
+def delete(topics, kind):
+    topics.admin.delete_topics([topics.name(kind)])[topics.name(kind)].result(30)
+    wait_until(lambda: not topics.partitions(topics.name(kind)), "the topic to go")
+
+
+def renew_producer(topics):
+    """The old one remembers the topic as it was."""
+    topics.producer = Producer(topics.settings)
+
+
+def first_offset(topics, kind):
+    with closing(Reader(topics, topics.name(kind))) as reader:
+        return reader.drain()[0].offset()
+
+
+def test_a_recreated_input_topic_stops_the_worker_until_that_is_accepted(run, feed, topics):
+    worker = run()
+    feed.send_and_check()
+    worker.stop()
+    delete(topics, "input")
+    topics.create("input", 1)
+    renew_producer(topics)
+    feed.send(400)
+    assert_stops(run(), "created again")
+    accepting = run("--accept-input-change")
+    feed.check()
+    accepting.stop()
+    run()
+    feed.send_and_check()
+
+
+def test_added_partitions_stop_the_worker_until_that_is_accepted(run, feed, topics):
+    worker = run()
+    feed.send_and_check()
+    topics.admin.create_partitions([NewPartitions(topics.name("input"), 2)])
+    assert_stops(worker, "more partitions")
+    assert_stops(run(), "--accept-input-change")
+    run("--accept-input-change")
+    renew_producer(topics)
+    feed.send_and_check(partition=1)
+
+
+def test_input_that_left_retention_unread_stops_the_worker(run, feed, topics):
+    worker = run()
+    feed.send_and_check()
+    worker.stop()
+    topics.send("s", *batches(range(1000, 1300)))
+    for result in topics.admin.delete_records(
+        [TopicPartition(topics.name("input"), 0, 7)]
+    ).values():
+        result.result(30)
+    assert_stops(run(), "lost offsets 4 to 6")
+    run("--accept-input-change")
+    feed.send_and_check()
+
+
+def test_lost_commit_records_are_not_a_silent_new_start(run, feed, topics):
+    worker = run()
+    feed.send_and_check()
+    worker.stop()
+    delete(topics, "commits")
+    assert_stops(run(), "commit records are gone")
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "cause"),
+    [
+        ("state", {}, "cleanup.policy=delete; it needs compact"),
+        ("labels", {"max.message.bytes": 9999}, "max.message.bytes"),
+    ],
+)
+def test_a_topic_that_would_lose_data_is_refused(run, topics, kind, config, cause):
+    topics.create(kind, 1, config)
+    assert_stops(run(), cause)
+
+
+def test_a_changed_cluster_count_is_an_error(run, feed):
+    worker = run()
+    feed.send_and_check()
+    worker.stop()
+    assert_stops(run(clusters=4), "built with clusters = 3")
+
+
+def test_state_is_restored_from_compacted_topics_that_end_in_an_abort(run, feed, topics):
+    eager = {"cleanup.policy": "compact", "segment.ms": 200, "min.cleanable.dirty.ratio": 0.01}
+    for kind in ("state", "commits"):
+        topics.create(kind, 1, eager)
+    worker = run(name="one", batch_wait=0)
+
+    def is_compacted():
+        feed.send_and_check(100)
+        return all(first_offset(topics, kind) > 0 for kind in ("state", "commits"))
+
+    wait_until(is_compacted, "compaction", 120)
+    worker.stop()
+    feed.send()
+    run(name="one", fault="viewkeel.adapters.kafka.source:Source.send_position:kill:2").wait()
+    run(name="one")
+    feed.send_and_check()
+    assert_one_history(topics.read("metrics"))

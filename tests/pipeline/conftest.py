@@ -1,0 +1,108 @@
+import msgpack
+import msgspec
+import pytest
+
+from tests.support.items import batches
+from viewkeel.config import Settings
+from viewkeel.pipeline.crash_guard import CrashGuard, Suspicion
+from viewkeel.pipeline.intake import Delivery
+from viewkeel.pipeline.loop import Loop
+from viewkeel.pipeline.observer import Observer
+from viewkeel.state.snapshot import Snapshot
+from viewkeel.wire.outputs import DeadLetter, Labels, Metrics
+
+
+class MemoryJournal:
+    topic, partition = "input", 0
+
+    def __init__(self):
+        self.position, self.suspicion = 0, Suspicion()
+        self.manifests, self.snapshots, self.homes = {}, {}, {}
+        self.outputs, self.forwards, self.checkpoints, self.loads = [], [], [], []
+
+    def load(self, stream):
+        self.loads.append(stream)
+        return self.snapshots[stream]
+
+    def home(self, stream, *, claim):
+        return self.homes.get(stream, 0)
+
+    def commit(self, commit):
+        self.position, self.suspicion = commit.position, commit.suspicion
+        self.outputs += commit.outputs
+        self.forwards += commit.forwards
+        for snapshot in commit.snapshots:
+            manifest, contents = snapshot.manifest, list(map(bytes, snapshot.chunks.values()))
+            self.manifests[manifest.stream] = manifest
+            self.snapshots[manifest.stream] = Snapshot.assemble(manifest, contents)
+
+    def checkpoint(self, snapshot):
+        self.checkpoints.append(snapshot.manifest)
+
+
+class Partition:
+    """The loop on an input log and a clock that the test moves."""
+
+    def __init__(self, **settings):
+        self.settings = Settings(**{"clusters": 3, "batch_size": 100} | settings)
+        self.journal, self.log, self.now = MemoryJournal(), [], 0.0
+        self.restart()
+
+    def restart(self):
+        """Lose all that was not committed."""
+        guard = CrashGuard(self.journal.suspicion, self.journal.position)
+        self.loop = Loop(self.journal, self.settings, Observer(), lambda: self.now, guard)
+        self.read = self.journal.position
+
+    def append(self, stream, *messages, headers=None):
+        key = stream.encode() if isinstance(stream, str) else stream
+        for message in messages:
+            value = msgpack.packb(message) if isinstance(message, dict) else message
+            self.log.append((key, value, headers, len(self.log)))
+
+    def send(self, stream, *messages, **options):
+        self.append(stream, *messages, **options)
+        self.wait(0)
+
+    def wait(self, seconds, caught_up=True):
+        self.now += seconds
+        if unread := self.log[self.read :]:
+            self.read = len(self.log)
+            self.loop.accept(Delivery(*zip(*unread, strict=True)))
+        self.loop.advance(caught_up=caught_up)
+        self.loop.tidy(1.0)
+
+    def settle(self):
+        for _ in range(4):
+            self.wait(self.settings.warmup_wait)
+
+    def published(self, kind, stream=None):
+        found = [output for output in self.journal.outputs if isinstance(output, kind)]
+        return [msgspec.structs.asdict(o) for o in found if stream in (None, o.stream)]
+
+    def labels(self, stream=None):
+        return self.published(Labels, stream)
+
+    def metrics(self, stream=None):
+        return self.published(Metrics, stream)
+
+    def dead_letters(self):
+        return self.published(DeadLetter)
+
+
+@pytest.fixture
+def open_partition():
+    return Partition
+
+
+@pytest.fixture
+def partition():
+    return Partition()
+
+
+@pytest.fixture
+def warm(partition):
+    """A partition whose stream "s" has learned the ids below 300."""
+    partition.send("s", *batches(range(300)))
+    partition.settle()
+    return partition

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from tests.support.items import assert_labelled_once, batches, truth, views
+from tests.support.topics import batch_message
+from viewkeel.client import batch_messages
+from viewkeel.scoring import accuracy
+
+TEXT, IMAGE = {"text": 6}, {"image": 4}
+
+
+def sizes(partition):
+    return [len(output["ids"]) for output in partition.labels()]
+
+
+def test_rows_are_pooled_up_to_the_batch_size_and_the_rest_after_a_short_wait(warm):
+    warm.send("s", *batches(range(300, 530), rows=70))
+    assert sizes(warm)[3:] == [100, 100]
+    warm.wait(0.06)
+    assert sizes(warm)[3:] == [100, 100, 30]
+    assert_labelled_once(warm.labels(), range(530))
+
+
+def test_a_backlog_makes_a_part_filled_batch_wait_longer(warm):
+    warm.send("s", *batches(range(300, 310)))
+    warm.wait(0.06, caught_up=False)
+    warm.loop.commit()
+    assert sum(sizes(warm)) == 300
+    warm.wait(0.25, caught_up=False)
+    assert sum(sizes(warm)) == 310
+
+
+@pytest.mark.parametrize("batch_size", [1, 2000])
+def test_a_trickle_warms_up_before_it_gets_labels(open_partition, batch_size):
+    partition = open_partition(batch_size=batch_size)
+    for message in batches(range(500), rows=1):
+        partition.send("s", message)
+        partition.wait(0.01)
+    partition.settle()
+    assert sizes(partition)[0] >= 50
+    assert_labelled_once(partition.labels(), range(500))
+
+
+def test_a_lone_row_is_not_held_for_ever(partition):
+    partition.send("s", *batches(range(1)))
+    partition.settle()
+    assert [output["ids"] for output in partition.labels()] == [[0]]
+
+
+def test_waiting_rows_survive_a_commit_and_a_crash(warm):
+    warm.send("s", *batches(range(300, 450), rows=150))
+    assert warm.journal.position == len(warm.log)
+    warm.restart()
+    warm.settle()
+    assert_labelled_once(warm.labels(), range(450))
+
+
+def test_views_from_separate_producers_are_joined_from_the_start(partition):
+    partition.send("s", *batches(range(300), widths=TEXT))
+    partition.wait(1)
+    partition.send("s", *batches(range(299, -1, -1), rows=7, widths=IMAGE))
+    partition.settle()
+    assert_labelled_once(partition.labels(), range(300))
+    assert partition.metrics()[0]["view_weights"].keys() == {"text", "image"}
+
+
+def test_a_join_survives_a_crash_and_ends_when_the_views_have_come(warm):
+    warm.send("s", *batches(range(300, 400), widths=TEXT))
+    warm.loop.commit()
+    warm.restart()
+    warm.send("s", *batches(range(399, 299, -1), widths=IMAGE))
+    assert_labelled_once(warm.labels(), range(400))
+
+
+def test_an_item_whose_view_never_comes_is_labelled_with_what_has(warm):
+    warm.send("s", *batches(range(300, 340), widths=TEXT), *batches(range(320, 360), widths=IMAGE))
+    warm.wait(1)
+    assert warm.labels()[-1]["ids"] == list(range(320, 340))
+    warm.settle()
+    assert_labelled_once(warm.labels(), range(360))
+
+
+def test_a_view_of_nan_rows_is_not_waited_for(warm):
+    ids = range(300, 400)
+    warm.send("s", batch_message(ids, views(ids, TEXT) | {"image": np.full((100, 4), np.nan)}))
+    assert_labelled_once(warm.labels(), range(400))
+
+
+@pytest.mark.parametrize("widths", [TEXT, TEXT | IMAGE])
+def test_a_repeated_id_is_another_item(warm, widths):
+    warm.send("s", *batches([500, 500, 500], rows=1, widths=widths))
+    warm.settle()
+    assert_labelled_once(warm.labels(), [*range(300), 500, 500, 500])
+
+
+def test_sparse_dense_and_absent_blocks_of_a_view_make_one_batch(warm):
+    some = range(300, 330)
+    warm.send("s", *batch_messages({"text": sparse.csr_array(views(some)["text"])}, some))
+    warm.send("s", *batches(range(330, 360), widths=TEXT), *batches(range(350, 370), widths=IMAGE))
+    warm.settle()
+    assert_labelled_once(warm.labels(), range(370))
+
+
+def test_a_request_not_to_learn_leaves_the_model_as_it_was(warm):
+    before, ids = warm.journal.manifests["s"], range(1000, 1050)
+    warm.send("s", batch_message(ids, views(ids)) | {"learn": False, "by_view": True})
+    answer = warm.labels()[-1]
+    assert (answer["learned"], answer["step"], answer["ids"]) == (False, before.step, list(ids))
+    assert accuracy(truth(ids), np.array(answer["by_view"]["image"])) > 0.9
+    assert warm.journal.manifests["s"] == before
+
+
+def test_a_question_during_warm_up_waits_for_the_model(partition):
+    question = batches(range(1000, 1010))[0] | {"learn": False}
+    partition.send("s", *batches(range(200)), question)
+    partition.settle()
+    assert partition.labels()[-1]["ids"] == question["ids"]
+    assert min(partition.labels()[-1]["labels"]) >= 0
+
+
+def test_each_step_has_a_metrics_message(warm):
+    steps = [
+        (m["step"], m["rows"], sum(m["cluster_sizes"].values()) + m["outliers"])
+        for m in warm.metrics()
+    ]
+    assert steps == [(1, 100, 100), (2, 100, 100), (3, 100, 100)]

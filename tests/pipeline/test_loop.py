@@ -1,0 +1,160 @@
+import json
+
+import msgpack
+import msgspec
+import numpy as np
+import pytest
+
+from tests.support.items import assert_labelled_once, batches, slices, views
+from tests.support.topics import batch_message
+from viewkeel.config import StreamSettings
+from viewkeel.errors import SettingsError
+from viewkeel.pipeline import loop, stream
+
+GOOD = batches(range(900, 902))[0]
+
+
+@pytest.mark.parametrize(
+    ("key", "message", "reason"),
+    [
+        ("s", b"\xc1garbage", "undecodable"),
+        ("s", None, "undecodable"),
+        (None, GOOD, "no-key"),
+        (b"\xff", GOOD, "no-key"),
+        ("k" * 300, GOOD, "limit"),
+        ("s", GOOD | {"type": "other"}, "invalid"),
+        ("s", GOOD | {"lern": False}, "invalid"),
+        ("s", GOOD | {"ids": [1]}, "shape"),
+        ("s", batch_message([1], {"text": np.ones((1, 7))}), "shape"),
+        ("s", batch_message([1], views([1]) | {"text": np.full((1, 6), np.inf)}), "not-finite"),
+        ("s", slices("a", range(10))[0], "wrong-mode"),
+        ("unknown", GOOD | {"learn": False}, "no-model"),
+    ],
+)
+def test_a_bad_message_is_a_dead_letter_and_the_next_one_works(warm, key, message, reason):
+    before = dict(warm.journal.manifests)
+    warm.send(key, message)
+    (letter,) = warm.dead_letters()
+    assert (letter["reason"], letter["origin"].offset) == (reason, 3)
+    assert letter["value"] == warm.log[3][1]
+    assert warm.journal.manifests == before
+    warm.send("s", *batches(range(300, 400)))
+    assert_labelled_once(warm.labels(), range(400))
+
+
+def test_one_bad_message_among_many_small_ones_costs_only_itself(warm):
+    messages = batches(range(300, 401), rows=1)
+    messages[40] = batch_message([340], views([340]) | {"image": np.full((1, 4), np.inf)})
+    warm.send("s", *messages)
+    assert [letter["ids"] for letter in warm.dead_letters()] == [[340]]
+    assert_labelled_once(warm.labels(), [i for i in range(401) if i != 340])
+
+
+def test_json_and_messagepack_share_a_stream(warm):
+    ids = range(300, 350)
+    rows = {name: matrix.tolist() for name, matrix in views(ids).items()}
+    rows["text"][0][0] = None
+    value = json.dumps({"ids": list(ids), "views": rows, "type": "batch"}).encode()
+    warm.append("s", value, headers=[("Content-Type", b"application/json; charset=utf-8")])
+    warm.send("s", *batches(range(350, 400)))
+    assert_labelled_once(warm.labels(), range(400))
+
+
+def test_a_message_for_a_stream_that_lives_elsewhere_is_passed_on(partition):
+    partition.journal.homes["s"] = 2
+    partition.send("s", GOOD)
+    ((home, record),) = partition.journal.forwards
+    assert (home, record.value) == (2, msgpack.packb(GOOD))
+    assert not partition.journal.manifests
+
+
+def test_streams_past_the_limit_are_refused(open_partition):
+    partition = open_partition(max_streams=2)
+    for name in "abc":
+        partition.append(name, GOOD)
+    partition.settle()
+    assert [(d["stream"], d["reason"]) for d in partition.dead_letters()] == [("c", "limit")]
+
+
+def test_an_idle_stream_leaves_memory_and_comes_back(warm):
+    warm.wait(warm.settings.idle_timeout)
+    assert warm.loop.resident_streams == 0
+    assert warm.journal.checkpoints[-1] == warm.journal.manifests["s"]
+    warm.send("s", *batches(range(300, 400)))
+    assert warm.journal.loads == ["s"]
+    assert_labelled_once(warm.labels(), range(400))
+
+
+def test_the_least_recently_used_streams_make_room(open_partition):
+    partition = open_partition(memory_mb=1)
+    for name in "abcdefgh":
+        partition.send(name, *batches(range(200), widths={"wide": 1000}))
+        partition.settle()
+    assert 1 <= partition.loop.resident_streams < 4
+    assert partition.loop.stream("h")
+    assert not partition.journal.loads
+
+
+def test_a_setting_that_no_longer_fits_is_an_error(warm):
+    warm.settings = msgspec.structs.replace(warm.settings, clusters=5)
+    with pytest.raises(SettingsError, match="'s' was built with clusters = 3"):
+        warm.restart()
+    warm.settings = msgspec.structs.replace(warm.settings, streams={"s": StreamSettings(3)})
+    warm.restart()
+
+
+def run_through_crashes(partition):
+    for crashes in range(12):
+        try:
+            partition.settle()
+        except MemoryError:
+            partition.restart()
+        else:
+            return crashes
+    pytest.fail("the crashes never end")
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+@pytest.mark.parametrize("stage", ["admitting", "learning"])
+def test_a_message_that_always_crashes_is_named_and_set_aside(warm, monkeypatch, stage, rows):
+    owner, name = (loop.Loop, "_admit") if stage == "admitting" else (stream, "stack")
+    original = getattr(owner, name)
+
+    def crashing(*arguments):
+        pieces = arguments[-1] if stage == "learning" else arguments[-1:]
+        if any(450 in piece.ids for piece in pieces):
+            raise MemoryError
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, crashing)
+    warm.restart()
+    warm.append("s", *batches(range(300, 600), rows=rows))
+    assert run_through_crashes(warm) <= 7
+    (letter,) = warm.dead_letters()
+    assert (letter["reason"], letter["origin"].offset) == ("crash", 3 + 150 // rows)
+    assert_labelled_once(warm.labels(), [*range(450), *range(450 + rows, 600)])
+    assert not warm.journal.suspicion.crashes
+
+
+def test_a_view_that_always_crashes_is_set_aside(partition, monkeypatch):
+    def crash(_view):
+        raise MemoryError
+
+    monkeypatch.setattr(stream, "last_of_each_id", crash)
+    partition.append("s", *slices("a", range(100)))
+    run_through_crashes(partition)
+    assert [(d["reason"], len(d["ids"])) for d in partition.dead_letters()] == [("crash", 50)] * 2
+
+
+def test_crashes_that_are_no_messages_fault_cost_no_row(warm, monkeypatch):
+    original, faults = stream.stack, iter([True, True, True, False, True, False, False, True])
+
+    def unlucky(pieces):
+        if next(faults, False):
+            raise MemoryError
+        return original(pieces)
+
+    monkeypatch.setattr(stream, "stack", unlucky)
+    warm.append("s", *batches(range(300, 600), rows=10))
+    assert run_through_crashes(warm) == 5
+    assert_labelled_once(warm.labels(), range(600))
