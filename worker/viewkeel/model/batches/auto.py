@@ -16,13 +16,14 @@ from viewkeel.model.batches.memory import LEARNING_BYTES, RESTING_BYTES, Inbox, 
 from viewkeel.model.batches.options import BatchOptions
 from viewkeel.model.batches.review import Findings, Review
 from viewkeel.model.batches.roster import Roster
-from viewkeel.model.batches.sample import Sample, has_rows, join
+from viewkeel.model.batches.sample import Sample, join
 from viewkeel.model.batches.schedule import Schedule
 from viewkeel.model.batches.watch import ALARM, SUSPICION, Watch
 from viewkeel.model.identity import Register
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.stages.kmeans import group_means
 from viewkeel.model.stages.linalg import sample_rows, squared_lengths
+from viewkeel.model.stages.prepare import present_rows
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
 MINIMUM_PER_CLUSTER = 3
@@ -123,7 +124,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
     def _labelling(self, reading: Reading | None, rows: int, by_view: bool) -> Labelling:
         if reading is None or self.labeller is None:
             return Labelling(np.full(rows, NO_CLUSTER), np.zeros(rows, np.float32))
-        fits = ~reading.outliers if self.options.outliers else reading.codes.present.any(axis=1)
+        fits = reading.legible & ~(reading.outliers & self.options.outliers)
         return Labelling(
             np.where(fits, self.labeller.ids[reading.clusters], NO_CLUSTER),
             np.where(fits, reading.margin, 0),
@@ -133,17 +134,17 @@ class AutoBatches(BatchModel, tag="auto-batches"):
     def _take_in(self, views: Views, ids: list[ItemId], reading: Reading | None) -> list[Event]:
         """Note a batch, and keep it if a review may follow. The events tell of retired views."""
         learned = self.labeller.view_names if self.labeller else []
-        present = {name: has_rows(data) for name, data in views.items() if name not in learned}
-        if reading is None:
+        present = {name: present_rows(data) for name, data in views.items() if name not in learned}
+        if reading is None or self.labeller is None:
             usable = np.any(list(present.values()), axis=0)
         else:
-            usable = linked = np.asarray(reading.codes.present.any(axis=1))
+            usable = linked = reading.legible
             if present:
                 new = np.any(list(present.values()), axis=0)
                 self.new_view_rows += int(np.count_nonzero(new & linked))
                 usable = linked | new
             present |= zip(learned, reading.codes.present.T, strict=True)
-            self.watch.observe(reading, linked)
+            self.watch.observe(self.labeller, reading)
         rows = np.flatnonzero(usable)
         events = self.roster.observe(views, present, len(rows))
         self.schedule.rows += len(rows)
@@ -172,8 +173,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             return False
         return (
             (self._is_alarmed() and len(self.inbox) >= self.schedule.patience)
-            # A concept that has only begun to show would be absorbed by its neighbours.
-            or (self.schedule.is_due and self.watch.strain < SUSPICION)
+            or self.schedule.is_due(suspicious=self.watch.strain >= SUSPICION)
             or self.new_view_rows >= NEW_VIEW_ROWS
             or self.inbox.is_full(self._count)
         )
@@ -194,6 +194,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             rng=self.rng(),
             step=self.steps,
             is_open=self.schedule.is_open and not (retiring or self.new_view_rows),
+            is_suspicious=self.watch.strain >= SUSPICION,
             sample=fresh,
             strangeness=np.zeros(len(fresh)),
         )
@@ -227,5 +228,5 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         rows = capacity(len(self.labeller.ids), memory.nbytes / len(memory), budget)
         self.memory = thinned(memory, rows, balance=self.options.balance)
         self.census.reset(self.memory.labels, findings.alignment.events, self.register)
-        self.watch.restart(self.labeller, findings.strays)
+        self.watch = self.watch.restarted(self.labeller, findings.strays)
         self.inbox, self.new_view_rows = Inbox(), 0

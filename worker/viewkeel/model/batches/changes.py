@@ -1,13 +1,31 @@
 """Tells a change in how items are measured from a change in the items."""
 
+import msgspec
 import numpy as np
 
 from viewkeel.model.batches.labeller import Labeller, Reading
-from viewkeel.model.batches.norms import STRANGE
+from viewkeel.model.batches.norms import ORDINARY, STRANGE
+from viewkeel.model.batches.sample import Sample
 from viewkeel.model.batches.watch import ALARM, view_evidence
+from viewkeel.model.stages.linalg import sample_rows
 
-# Rows whose median strangeness is below this are as usual.
-ORDINARY = 0.5
+# A view has moved if moving it back lowers its median strangeness by this much.
+RELIEF = 0.3
+FITTED_ROWS = 600
+
+
+class Motion(msgspec.Struct):
+    """A view's move as a whole: its centre went from `start` to `end`, and its size changed."""
+
+    start: np.ndarray
+    end: np.ndarray
+    growth: np.float32
+
+    def forward(self, data: np.ndarray) -> np.ndarray:
+        return (data - self.start) * self.growth + self.end
+
+    def back(self, data: np.ndarray, sign: int = 1) -> np.ndarray:
+        return (data - self.end) * (sign / self.growth) + self.start
 
 
 def is_mixed(clusters: np.ndarray, count: int) -> bool:
@@ -16,23 +34,80 @@ def is_mixed(clusters: np.ndarray, count: int) -> bool:
     return bool(0 < shares @ shares <= 1 / max(min(count, len(clusters)) / 3, 1.5))
 
 
-def changed_views(labeller: Labeller, reading: Reading) -> tuple[list[int], int]:
-    """The views, at most half of them, without which the fresh rows would be as usual.
-
-    Also the row at which they changed.
-    """
-    totals = np.cumsum(view_evidence(reading.view_strangeness), axis=0)
+def onset_of(reading: Reading, labeller: Labeller) -> int | None:
+    """The row from which some view stopped fitting, if one has."""
+    totals = np.cumsum(view_evidence(labeller, reading), axis=0)
     totals = np.vstack([np.zeros_like(totals[:1]), totals])
     strain = totals[-1] - totals.min(axis=0)
-    onset = int(totals[:, strain.argmax()].argmin())
-    if strain.max() < ALARM / 2:
-        return [], 0
+    return int(totals[:, strain.argmax()].argmin()) if strain.max() >= ALARM / 2 else None
+
+
+def broken_views(labeller: Labeller, reading: Reading, onset: int) -> list[int]:
+    """The views, at most half of them, without which the rows from `onset` would be as usual."""
     codes = reading.codes.take(slice(onset, None))
-    misfit = np.abs(reading.view_strangeness[onset:]).sum(axis=0)
-    misfit /= np.maximum(codes.present.sum(axis=0), 1)
-    suspects = [int(view) for view in np.argsort(-misfit) if misfit[view] > STRANGE]
-    for count in range(1, min(len(suspects), int(np.count_nonzero(misfit)) // 2) + 1):
-        rest = labeller.read_codes(codes.without(suspects[:count]))
-        if np.median(rest.strangeness) < ORDINARY and is_mixed(rest.clusters, len(labeller.ids)):
-            return suspects[:count], onset
-    return [], 0
+    present = codes.present.sum(axis=0)
+    misfit = (reading.view_strangeness[onset:] * labeller.leanings).sum(axis=0)
+    suspects = [int(view) for view in np.argsort(-misfit) if misfit[view] > STRANGE * present[view]]
+    for count in range(1, min(len(suspects), int(np.count_nonzero(present)) // 2) + 1):
+        if _is_usual(labeller.read_codes(codes.without(suspects[:count])), labeller):
+            return suspects[:count]
+    return []
+
+
+def moved_views(
+    labeller: Labeller, memory: Sample, fresh: Sample, rng: np.random.Generator
+) -> dict[str, Motion]:
+    """The dense views that have been shifted or scaled, if that explains the fresh rows."""
+    fresh = fresh.take(sample_rows(len(fresh), FITTED_ROWS, rng))
+    names = [name for name in labeller.view_names if _is_dense(name, memory, fresh)]
+
+    def read(motions: dict[str, Motion], sign: int = 1) -> Reading:
+        undone = {name: motion.back(fresh.views[name], sign) for name, motion in motions.items()}
+        return labeller.read(fresh.views | undone, len(fresh))
+
+    # Like is compared with like: each fresh row with a remembered one of the same cluster.
+    before = after = read({})
+    peers = sample_rows(len(memory), FITTED_ROWS, rng)
+    for _ in range(3):
+        motions = {name: _motion(memory.views[name][peers], fresh.views[name]) for name in names}
+        after = read(motions)
+        peers = _peers(memory.labels, np.resize(labeller.ids[after.clusters], 4 * len(fresh)), rng)
+
+    relief = np.median(before.view_strangeness - after.view_strangeness, axis=0)
+    moved = {
+        name: motions[name] for name in names if relief[labeller.view_names.index(name)] > RELIEF
+    }
+    if not moved or not _is_usual(after := read(moved), labeller):
+        return {}
+    # One shapeless cloud can be moved onto any other, and then its mirror image fits as well.
+    mirrored = np.median(read(motions, -1).strangeness) - np.median(after.strangeness)
+    return moved if mirrored > 1 or np.median(before.strangeness) < STRANGE else {}
+
+
+def _is_usual(reading: Reading, labeller: Labeller) -> bool:
+    is_ordinary = bool(np.median(reading.strangeness) < ORDINARY)
+    return is_ordinary and is_mixed(reading.clusters, len(labeller.ids))
+
+
+def _is_dense(name: str, *samples: Sample) -> bool:
+    return all(isinstance(sample.views.get(name), np.ndarray) for sample in samples)
+
+
+def _peers(remembered: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    order = np.argsort(remembered)
+    first, last = (np.searchsorted(remembered[order], wanted, side) for side in ("left", "right"))
+    return order[rng.integers(first, np.maximum(last, first + 1)).clip(max=len(order) - 1)]
+
+
+def _motion(then: np.ndarray, now: np.ndarray) -> Motion:
+    (start, spread_then), (end, spread_now) = _moments(then), _moments(now)
+    varies = (spread_then > 0) & (spread_now > 0)
+    growth = np.median(spread_now[varies] / spread_then[varies]) if varies.any() else 1
+    return Motion(start, end, np.float32(growth))
+
+
+def _moments(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and mean deviation; 0 where it has no value."""
+    cells = np.maximum((~np.isnan(data)).sum(axis=0), 1)
+    mean = (np.nansum(data, axis=0, dtype=np.float64) / cells).astype(np.float32)
+    return mean, np.nansum(np.abs(data - mean), axis=0) / cells

@@ -34,7 +34,7 @@ def encode(projections: dict[str, Projection], views: Views, rows: int) -> Codes
     codes = Codes([], np.zeros(shape, bool), np.zeros(shape, np.float32))
     for view, (name, projection) in enumerate(projections.items()):
         if name in views:
-            code, codes.present[:, view] = projection.encode(views[name])  # SKETCH
+            code, codes.present[:, view], codes.leftover[:, view] = projection.sketch(views[name])
         else:
             code = np.zeros((rows, projection.width), np.float32)
         codes.views.append(code)

@@ -1,5 +1,7 @@
 """All that is needed to label a row. It changes only at a review."""
 
+from functools import cached_property
+
 import msgspec
 import numpy as np
 
@@ -9,13 +11,20 @@ from viewkeel.model.batches.memory import seniority
 from viewkeel.model.batches.norms import Norms, fit_norms
 from viewkeel.model.types import NO_CLUSTER, Views
 
+# A view with less than this share of an even weight has been written off.
+DISCOUNTED = 0.2
+
 
 class Reading(msgspec.Struct, kw_only=True):
-    """What the labeller makes of some rows. Those that have no known view count as outliers."""
+    """What the labeller makes of some rows."""
 
     codes: Codes
+    # Whether a row has any view that the labeller knows.
+    legible: np.ndarray
+    embedding: np.ndarray
     # The nearest cluster's index, for outliers too.
     clusters: np.ndarray
+    anchors: np.ndarray
     margin: np.ndarray
     strangeness: np.ndarray
     outliers: np.ndarray
@@ -23,7 +32,7 @@ class Reading(msgspec.Struct, kw_only=True):
     view_strangeness: np.ndarray
 
 
-class Labeller(msgspec.Struct):
+class Labeller(msgspec.Struct, dict=True):
     """`ids` holds each cluster's ID, in rising order."""
 
     encoder: Encoder
@@ -39,22 +48,29 @@ class Labeller(msgspec.Struct):
     def view_weights(self) -> dict[str, float]:
         return dict(zip(self.view_names, self.encoder.fusion.view_weights.tolist(), strict=True))
 
+    @cached_property
+    def leanings(self) -> np.ndarray:
+        """By view: 1 if a worse fit is news, and -1 if it is so discounted that a better one is."""
+        weights = self.encoder.fusion.view_weights
+        return np.where(weights * len(weights) < DISCOUNTED, -1, 1).astype(np.float32)
+
     def read(self, views: Views, rows: int) -> Reading:
-        # A wild row may overflow. Its misfit is then not a number, which makes it an outlier.
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.read_codes(encode(self.encoder.projections, views, rows))
+        return self.read_codes(encode(self.encoder.projections, views, rows))
 
     def read_codes(self, codes: Codes) -> Reading:
-        match = self.anchors.match(self.encoder.embed(codes))
+        embedding = self.encoder.embed(codes)
+        match = self.anchors.match(embedding)
         misfits, known = self.anchors.misfits(codes, match.anchors)
-        misfits = np.fmin(misfits, np.float32(1e30))
         logs = self.norms.overall(misfits, known)
         return Reading(
             codes=codes,
+            legible=np.asarray(codes.present.any(axis=1)),
+            embedding=embedding,
             clusters=match.clusters,
+            anchors=match.anchors,
             margin=match.margin,
             strangeness=self.norms.strangeness(logs, match.clusters),
-            outliers=(logs > self.norms.fence) | ~codes.present.any(axis=1),
+            outliers=logs > self.norms.fence,
             view_strangeness=self.norms.view_strangeness(misfits) * known,
         )
 

@@ -6,8 +6,9 @@ import numpy as np
 # In a view's own units, where its mean energy is 1. Smaller misfits than this count as none.
 MISFIT_FLOOR = 0.02
 # Strangeness is in standard deviations of the misfit's logarithm, were that normal: a tenth of
-# ordinary rows lie above STRANGE.
-STRANGE = 1.28
+# ordinary rows lie above STRANGE. Rows whose median is below ORDINARY are as usual.
+STRANGE, STRANGE_SHARE = 1.28, 0.1
+ORDINARY = 0.5
 LEAST_SPREAD = 0.1
 OUTLYING = 4.0
 # A cluster's own norm counts for as much as the common one once it has this many rows.
@@ -15,12 +16,12 @@ PRIOR_ROWS = 15
 
 
 def log_misfit(misfits: np.ndarray) -> np.ndarray:
-    return np.log(np.minimum(misfits, 1e30) + MISFIT_FLOOR)
+    return np.log(misfits + MISFIT_FLOOR)
 
 
 def norm_of(logs: np.ndarray) -> np.ndarray:
     """The middle and the spread, both unmoved by a few wild values."""
-    middle, upper = np.quantile(logs, [0.5, 0.9]) if len(logs) else (0, np.inf)
+    middle, upper = np.quantile(logs, [0.5, 1 - STRANGE_SHARE]) if len(logs) else (0, np.inf)
     return np.array([middle, max((upper - middle) / STRANGE, LEAST_SPREAD)], np.float32)
 
 

@@ -1,76 +1,76 @@
-"""Finds new concepts among fresh rows, and merges clusters that are not distinct."""
+"""Finds new concepts among the fresh rows: groups with hardly any remembered rows nearby."""
 
 import numpy as np
 
+from viewkeel.model.batches.changes import is_mixed
+from viewkeel.model.batches.graph import Grouping, members, renumbered
 from viewkeel.model.batches.norms import STRANGE
-from viewkeel.model.stages.kmeans import group_means, lloyd, nearest_centre, seed_centres
-from viewkeel.model.stages.linalg import TINY
+from viewkeel.model.batches.options import BatchOptions
+from viewkeel.model.stages.readout import read_out
 
 BIRTH_ROWS = 10
-MOST_SEEDS = 32
-# A new concept holds at most this share of the remembered rows that chance would put there.
-REMEMBERED_SHARE = 0.2
-# The halves of one normal cloud are 2.7 deviations apart, and those of a uniform one 3.5.
-DISTINCT = 4.0
+PIECE_ROWS, MOST_PIECES = 14, 48
+# The share of fresh rows in a neighbourhood is a half at most by chance. Past the first figure a
+# row is a candidate, and past the second a group may be a concept.
+NOVEL_ROW, NOVEL_GROUP = 0.75, 0.85
+# The gap that a concept needs to the older clusters; less than 1, as time has spoken for it too.
+APART = 0.6
+# Candidates that are a small part of the stream are one concept, unless they are this far apart.
+SMALL_PART, FAR_APART = 0.3, 3.0
+SPREADING_ROUNDS = 3
 
 
-def find_newborn(
-    points: np.ndarray, clusters: np.ndarray, strangeness: np.ndarray, rng: np.random.Generator
+def add_concepts(
+    grouping: Grouping, strangeness: np.ndarray, rng: np.random.Generator, options: BatchOptions
 ) -> np.ndarray:
-    """For each row, the number of its new concept, or -1.
+    """Give each new concept a group of its own, and return a mask of their rows.
 
-    The last rows are fresh, and have a `strangeness`; `clusters` holds their nearest ones. Seeds
-    among the strange rows compete with the present clusters. One that wins many strange rows but
-    hardly any remembered ones has found something new: mere drift would take both.
+    The last rows are the fresh ones, and have a `strangeness`.
     """
-    clusters = np.unique(clusters, return_inverse=True)[1]
-    old, count = len(points) - len(strangeness), int(clusters.max()) + 1
-    strange = points[old:][strangeness > STRANGE]
-    newborn = np.full(len(points), -1)
-    if len(strange) < BIRTH_ROWS:
-        return newborn
-    seeds = seed_centres(strange, min(len(strange) // (2 * BIRTH_ROWS) + 2, MOST_SEEDS), rng)
-    present = group_means(points[:old], clusters[:old], count)
-    centres = lloyd(points, np.vstack([present, lloyd(strange, seeds)[0]]), rounds=5)[0]
-    groups = nearest_centre(points, centres)
+    before, known, links = grouping.groups.copy(), grouping.count, grouping.links
+    weights = _balancing_weights(grouping)
+    freshness = (links @ (links @ (weights * grouping.fresh))) / (links @ (links @ weights))
+    novel = grouping.fresh & (freshness > NOVEL_ROW)
+    candidates = int(np.count_nonzero(novel))
+    if candidates < BIRTH_ROWS:
+        return np.zeros_like(novel)
 
-    def total(rows: slice, weights: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(groups[rows], weights, len(centres))
+    pieces = min(candidates // PIECE_ROWS + 1, MOST_PIECES)
+    grouping.groups[novel] = known + read_out(grouping.points[novel], pieces, rng, options)
+    _spread(grouping, weights, known)
+    grouping.merge_from(known, FAR_APART if candidates < SMALL_PART * len(strangeness) else 1)
 
-    before, fresh = slice(old), slice(old, None)
-    ratio = np.bincount(clusters[before], minlength=count) / np.maximum(
-        np.bincount(clusters[fresh], minlength=count), 1
-    )
-    expected = total(fresh, ratio[clusters[fresh]])
-    is_new = (
-        (total(fresh) >= BIRTH_ROWS)
-        & (total(fresh, strangeness > STRANGE) > total(fresh) / 2)
-        & (total(before) + 1 < REMEMBERED_SHARE * expected)
-    )
-    rows = old + np.flatnonzero(is_new[groups[fresh]])
-    if len(rows):
-        newborn[rows] = merge_alike(points[rows], groups[rows], 1, len(centres))
+    gaps, mixed = grouping.gaps()[:, :known], is_mixed(before[grouping.fresh], known)
+    newborn = np.zeros_like(novel)
+    for group in range(known, grouping.count):
+        rows = np.flatnonzero(grouping.groups == group)
+        parent = np.bincount(before[rows]).argmax()
+        # A cluster that ceases just as a near one begins, while the others go on, has only moved.
+        left = np.count_nonzero(grouping.groups[rows[len(rows) // 4] :] == parent)
+        near = gaps[group, parent] < 1 or np.median(strangeness[rows - len(novel)]) < STRANGE
+        newborn[rows] = (
+            len(rows) >= BIRTH_ROWS
+            and freshness[rows].mean() >= NOVEL_GROUP
+            and gaps[group].min() >= APART
+            and not (mixed and near and 2 * left < len(rows))
+        )
+    grouping.groups = renumbered(np.where(newborn, grouping.groups, before))
     return newborn
 
 
-def merge_alike(points: np.ndarray, groups: np.ndarray, fewest: int, most: int) -> np.ndarray:
-    """Merge the closest groups down to `most`, and on to `fewest` while any are not distinct."""
-    while True:
-        groups = np.unique(groups, return_inverse=True)[1]
-        gaps = separations(points, groups)
-        if len(gaps) <= fewest or (len(gaps) <= most and gaps.min() >= DISTINCT):
-            return groups
-        one, other = np.unravel_index(gaps.argmin(), gaps.shape)
-        groups[groups == other] = one
+def _balancing_weights(grouping: Grouping) -> np.ndarray:
+    """Fresh rows count for less in a cluster that they flood, and more where they are few."""
+    groups = grouping.groups[grouping.targets]
+    fresh = np.bincount(groups, grouping.fresh[grouping.targets], grouping.count)
+    ratio = (np.bincount(groups, minlength=grouping.count) - fresh + 1) / (fresh + 1)
+    return np.where(grouping.fresh, np.minimum(ratio, np.sqrt(ratio))[grouping.groups], 1)
 
 
-def separations(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The distance between each two groups' centres, in deviations along the line through both."""
-    count = int(groups.max()) + 1
-    along = points @ group_means(points, groups, count).T
-    along = np.take_along_axis(along, groups[:, None], axis=1) - along
-    means = group_means(along, groups, count)
-    variances = group_means((along - means[groups]) ** 2, groups, count)
-    gaps = (means + means.T) / np.sqrt((variances + variances.T) / 2 + TINY)
-    np.fill_diagonal(gaps, np.inf)
-    return gaps
+def _spread(grouping: Grouping, weights: np.ndarray, known: int) -> None:
+    """Let other fresh rows join a new group, where it outvotes their remembered neighbours."""
+    groups, fresh = grouping.groups, grouping.fresh
+    for _ in range(SPREADING_ROUNDS):
+        votes = np.where(fresh, np.maximum(weights, 1) * (groups >= known), 1)
+        choice = (grouping.links @ members(groups, votes)).toarray().argmax(axis=1)
+        groups = np.where(fresh & (choice >= known), choice, groups)
+    grouping.groups = renumbered(groups)

@@ -12,6 +12,8 @@ class BatchOptions(StageOptions, frozen=True, kw_only=True, forbid_unknown_field
     births: bool = True
     # Forget quickly in clusters that have moved.
     forgetting: bool = True
+    # Move the memory along with a view that has been shifted or scaled.
+    following: bool = True
     # Learn a view anew when it alone has changed.
     relearning: bool = True
     # Give -1 to rows that fit nothing, and keep them out of the memory.

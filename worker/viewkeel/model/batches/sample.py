@@ -70,16 +70,6 @@ def join(samples: Sequence[Sample]) -> Sample:
     )
 
 
-def has_rows(data: Matrix) -> np.ndarray:
-    """Which items have this view."""
-    if not isinstance(data, np.ndarray):
-        return np.diff(data.indptr) > 0
-    present = ~np.isnan(data[:, 0])
-    if not present.all():
-        present[~present] = ~np.isnan(data[~present]).all(axis=1)
-    return present
-
-
 def _stack(parts: Sequence[Matrix | None], heights: Sequence[int]) -> Matrix:
     given = [part for part in parts if part is not None]
     shapes = [(height, given[0].shape[1]) for height in heights]

@@ -9,6 +9,8 @@ MEMORY_SHARE = 0.2
 FILLS = 1.5
 # An alarm waits for this many rows; for more each time that it rings again at once.
 LEAST_PATIENCE, MOST_PATIENCE = 50, 1_600
+# A concept that has only begun to show is given these rows, or its neighbours would absorb it.
+GRACE_ROWS = 200
 
 
 class Schedule(msgspec.Struct):
@@ -20,9 +22,8 @@ class Schedule(msgspec.Struct):
     # Until this row a review may regroup the items, and not only follow them.
     open_until: int = 0
 
-    @property
-    def is_due(self) -> bool:
-        return self.due is not None and self.rows >= self.due
+    def is_due(self, *, suspicious: bool) -> bool:
+        return self.due is not None and self.rows >= self.due + GRACE_ROWS * suspicious
 
     @property
     def is_open(self) -> bool:

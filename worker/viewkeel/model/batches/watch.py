@@ -1,60 +1,97 @@
-"""Evidence, in a few numbers, that the stream has left what the labeller knows."""
+"""Evidence, in a few numbers, that the stream has left what the labeller knows.
+
+Each sign feeds a running sum that ordinary rows lower and that never falls below 0 (Page's
+CUSUM). Such a sum is called a strain here, and is roughly a log likelihood ratio.
+"""
+
+from functools import partial
 
 import msgspec
 import numpy as np
 
 from viewkeel.model.batches.labeller import Labeller, Reading
-from viewkeel.model.batches.norms import STRANGE
+from viewkeel.model.batches.norms import ORDINARY, STRANGE, STRANGE_SHARE
+from viewkeel.model.stages.linalg import squared_distances
 
-# Strain is a log likelihood ratio that restarts at 0 (Page's CUSUM).
-SUSPICION, ALARM = 7.0, 25.0
+SUSPICION, ALARM = 7.0, 20.0
 DRIFT_ROWS = 300
-# Clean data has fewer outliers than this.
-OUTLIER_ALLOWANCE = 0.01
+# What a huddled or outlying row adds, and the shares of such rows that add up to nothing.
+ROW_STRAIN = 1.5
+USUAL_HUDDLED, USUAL_OUTLIERS = 0.1, 0.01
+# A row that fits poorly is huddled if this many of the last such rows are nearer than its anchor.
+HUDDLE, STRANGERS = 4, 64
+MOST_COMPARED = 192
+
+_NONE = partial(np.zeros, 0, np.float32)
 
 
-def evidence(strangeness: np.ndarray, share: float) -> np.ndarray:
-    """How much likelier each row is if `share` of the rows have become 2 deviations stranger."""
-    return np.log(1 - share + share * np.exp(2 * np.clip(strangeness, -3, 2.5) - 2))
-
-
-def view_evidence(view_strangeness: np.ndarray) -> np.ndarray:
-    """A view is suspect if its rows typically lie a deviation off the norm, on either side."""
-    return np.minimum(np.abs(view_strangeness), 2) / 2 - 0.6 * (view_strangeness != 0)
+def view_evidence(labeller: Labeller, reading: Reading) -> np.ndarray:
+    """Rows by views: positive on the whole once a view's rows are no longer ordinary."""
+    strangeness = (reading.view_strangeness * labeller.leanings).clip(-2, 2)
+    return (strangeness - ORDINARY * reading.codes.present.astype(np.float32)) / 2
 
 
 class Watch(msgspec.Struct):
-    cluster_strain: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(1))
-    view_strain: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(1))
+    anchor_strain: np.ndarray = msgspec.field(default_factory=_NONE)
+    view_strain: np.ndarray = msgspec.field(default_factory=_NONE)
+    huddle_strain: float = 0.0
     outlier_strain: float = 0.0
-    # The share of outliers that the last review found to be no cluster.
-    usual_outliers: float = 0.0
+    # The greatest of them all.
+    strain: float = 0.0
+    # The last rows that fitted poorly.
+    strangers: np.ndarray = msgspec.field(default_factory=_NONE)
+    # The share of rows that the last review found to be outliers.
+    strays: float = 0.0
     # The recent share of strange rows.
     strange: float = 0.0
 
     @property
-    def strain(self) -> float:
-        return float(max(self.cluster_strain.max(), self.view_strain.max(), self.outlier_strain))
-
-    @property
     def drift(self) -> float:
-        return max(self.strange - 0.1, 0) / 0.9
+        return max(self.strange - STRANGE_SHARE, 0) / (1 - STRANGE_SHARE)
 
-    def restart(self, labeller: Labeller, usual_outliers: float) -> None:
-        self.cluster_strain = np.zeros(len(labeller.ids))
-        self.view_strain = np.zeros(len(labeller.view_names))
-        self.outlier_strain, self.usual_outliers = 0.0, usual_outliers
+    def restarted(self, labeller: Labeller, strays: float) -> "Watch":
+        return Watch(
+            anchor_strain=np.zeros_like(labeller.anchors.shares),
+            view_strain=np.zeros(len(labeller.view_names), np.float32),
+            strangers=np.zeros((0, labeller.anchors.points.shape[1] - 1), np.float16),
+            strays=strays,
+            strange=self.strange,
+        )
 
-    def observe(self, reading: Reading, legible: np.ndarray) -> None:
-        """`legible` marks the rows that have a known view."""
-        rows, fits = max(int(np.count_nonzero(legible)), 1), ~reading.outliers
-        weights = evidence(reading.strangeness, 0.4) * fits
-        gains = np.bincount(reading.clusters, weights, len(self.cluster_strain))
-        self.cluster_strain = np.maximum(self.cluster_strain + gains, 0)
-        gains = fits.astype(np.float32) @ view_evidence(reading.view_strangeness)
-        self.view_strain = np.maximum(self.view_strain + gains, 0)
-        allowed = rows * (OUTLIER_ALLOWANCE + 1.5 * self.usual_outliers)
-        gain = 1.5 * (int(np.count_nonzero(legible & ~fits)) - allowed)
-        self.outlier_strain = max(self.outlier_strain + gain, 0.0)
+    def observe(self, labeller: Labeller, reading: Reading) -> None:
+        rows = int(np.count_nonzero(reading.legible))
+        if not rows:
+            return
+        fits = reading.legible & ~reading.outliers
+        self.view_strain += reading.legible @ view_evidence(labeller, reading)
+        self.anchor_strain += _crowding(labeller.anchors.shares, reading.anchors[fits])
+        strangers = np.flatnonzero(fits & (reading.strangeness > ORDINARY))[-MOST_COMPARED:]
+        if len(strangers):
+            excess = self._huddled(labeller, reading, strangers) - USUAL_HUDDLED * len(strangers)
+            self.huddle_strain = max(self.huddle_strain + ROW_STRAIN * excess, 0.0)
+        excess = rows * (1 - USUAL_OUTLIERS - 1.5 * self.strays) - int(np.count_nonzero(fits))
+        self.outlier_strain = max(self.outlier_strain + ROW_STRAIN * excess, 0.0)
+
+        strains = [np.maximum(s, 0, out=s).max() for s in (self.view_strain, self.anchor_strain)]
+        self.strain = float(max(*strains, self.huddle_strain, self.outlier_strain))
         strange = int(np.count_nonzero(reading.strangeness > STRANGE)) / rows
         self.strange += (strange - self.strange) * (1 - (1 - 1 / DRIFT_ROWS) ** rows)
+
+    def _huddled(self, labeller: Labeller, reading: Reading, rows: np.ndarray) -> int:
+        """Rows that fit poorly by chance are scattered; those of a new concept keep together."""
+        points = reading.embedding[rows]
+        pool = np.concatenate([self.strangers, points])
+        reach = (points - labeller.anchors.points[reading.anchors[rows], :-1]) ** 2
+        nearer = squared_distances(points, pool) < reach.sum(axis=1)[:, None]
+        ago = np.arange(len(self.strangers), len(pool))[:, None] - np.arange(len(pool))
+        nearer &= (ago > 0) & (ago <= STRANGERS)
+        self.strangers = pool[-STRANGERS:].astype(np.float16)
+        return int(np.count_nonzero(nearer.sum(axis=1) >= HUDDLE))
+
+
+def _crowding(shares: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """How much likelier the `chosen` anchors are if each has tripled its share of its cluster."""
+    hits = np.bincount(chosen, minlength=shares.size).reshape(shares.shape)
+    # A share rests on a few rows, so an average one is added as a margin.
+    due = (shares + 1 / shares.shape[1]) * hits.sum(axis=1)[:, None]
+    return hits * np.log(3) - 2 * due

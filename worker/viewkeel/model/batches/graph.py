@@ -1,0 +1,96 @@
+"""Groups of rows on a graph of nearest neighbours: how distinct they are, and which to merge."""
+
+import numpy as np
+from scipy import sparse
+
+from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.linalg import TINY, row_chunks, sample_rows, squared_distances
+
+LINKS = 6
+# Links lead to at most this many remembered rows, and as many fresh ones.
+TARGETS, TARGETS_PER_CLUSTER = 1_200, 8
+# Two groups are one if either sends this share of its links to the other. That test is weak in
+# few dimensions, so they are also one if their centres are within this many deviations: the
+# halves of a normal cloud are 2.7 apart, and those of a uniform one 3.5.
+LEAK = 0.1
+DEVIATIONS = 3.5
+# Pieces of one concept appear together, so the gap between two cohorts counts this many times.
+UNRELATED = 4.0
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """From 0 without gaps, in the same order."""
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def members(groups: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+    """Rows by groups."""
+    return sparse.csr_array((weights, groups, np.arange(len(groups) + 1)))
+
+
+class Grouping:
+    """The first `old` rows are remembered ones, and the rest fresh."""
+
+    def __init__(
+        self, points: np.ndarray, labels: np.ndarray, old: int, rng: np.random.Generator
+    ) -> None:
+        self.points, self.groups = points, renumbered(labels)
+        self.fresh = np.arange(len(points)) >= old
+        each = max(TARGETS, TARGETS_PER_CLUSTER * self.count)
+        fresh_targets = old + sample_rows(len(points) - old, each, rng)
+        self.targets = np.append(sample_rows(old, each, rng), fresh_targets)
+        self.links = _links(points, self.targets)
+
+    @property
+    def count(self) -> int:
+        return int(self.groups.max()) + 1
+
+    def gaps(self) -> np.ndarray:
+        """How distinct each two groups are; below 1, they are one."""
+        reached = self.links @ members(self.groups, np.ones(len(self.groups), np.float32))
+        leaks = group_means(reached, self.groups, self.count).toarray()
+        gaps = LEAK / (np.maximum(leaks, leaks.T) + TINY)
+        gaps = np.minimum(gaps, _deviations(self.points, self.groups, self.count) / DEVIATIONS)
+        np.fill_diagonal(gaps, np.inf)
+        return gaps
+
+    def merge_from(self, first: int, least_gap: float) -> None:
+        """Merge the groups numbered from `first` among themselves, until they keep this gap."""
+        while (gaps := self.gaps()[first:, first:]).size and gaps.min() < least_gap:
+            self._merge(first + np.array(np.unravel_index(gaps.argmin(), gaps.shape)))
+
+    def merge_down(self, fewest: int, most: int, cohorts: np.ndarray) -> None:
+        """Merge the closest groups down to `most`, and on to `fewest` while any are one.
+
+        `cohorts` holds, for each row, the step at which its cluster appeared.
+        """
+        while self.count > fewest:
+            cohort = cohorts[np.unique(self.groups, return_index=True)[1]]
+            gaps = self.gaps() * np.where(cohort == cohort[:, None], 1, UNRELATED)
+            if self.count <= most and gaps.min() >= 1:
+                return
+            self._merge(np.array(np.unravel_index(gaps.argmin(), gaps.shape)))
+
+    def _merge(self, pair: np.ndarray) -> None:
+        self.groups = renumbered(np.where(self.groups == pair.max(), pair.min(), self.groups))
+
+
+def _links(points: np.ndarray, targets: np.ndarray) -> sparse.csr_array:
+    """Rows by rows: each links to its nearest others among `targets`, with weights of sum 1."""
+    rows, links = len(points), min(LINKS, len(targets) - 1)
+    nearest = np.empty((rows, links), np.int64)
+    for chunk in row_chunks(rows, len(targets)):
+        distances = squared_distances(points[chunk], points[targets])
+        distances[np.arange(rows)[chunk, None] == targets] = np.inf
+        nearest[chunk] = targets[np.argpartition(distances, links - 1)[:, :links]]
+    weights = np.full(nearest.size, 1 / links, np.float32)
+    return sparse.csr_array((weights, nearest.ravel(), np.arange(rows + 1) * links), (rows, rows))
+
+
+def _deviations(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """The distance between each two centres, in deviations along the line through both."""
+    along = points @ group_means(points, groups, count).T
+    along = np.take_along_axis(along, groups[:, None], axis=1) - along
+    means = group_means(along, groups, count)
+    variances = group_means((along - means[groups]) ** 2, groups, count)
+    return (means + means.T) / np.sqrt((variances + variances.T) / 2 + TINY)
