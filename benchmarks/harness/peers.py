@@ -53,13 +53,11 @@ class RefitPeer:
         return self.kmeans.fit_predict(np.hstack(self.views))
 
 
-def kmeans_labels(views: list[np.ndarray], clusters: int, scaling: str, seed: int) -> np.ndarray:
-    rows = joined(views, scaling, StandardScaler())
-    return KMeans(clusters, n_init=3, random_state=seed).fit_predict(rows)
+def kmeans(clusters: int, seed: int) -> KMeans:
+    return KMeans(clusters, n_init=3, random_state=seed)
 
 
-def spectral_labels(views: list[np.ndarray], clusters: int, scaling: str, seed: int) -> np.ndarray:
-    spectral = SpectralClustering(
+def spectral(clusters: int, seed: int) -> SpectralClustering:
+    return SpectralClustering(
         clusters, affinity="nearest_neighbors", eigen_solver="lobpcg", random_state=seed
     )
-    return spectral.fit_predict(joined(views, scaling, StandardScaler()))
