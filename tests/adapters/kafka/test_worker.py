@@ -67,7 +67,7 @@ def test_a_model_is_exported_reset_and_imported_under_a_running_worker(
         topics.send("s", batch_message(PROBE, views(PROBE)) | {"learn": False})
         return topics.reader("labels").until(lambda outputs: len(outputs) > count)[-1]
 
-    run()
+    worker = run()
     feed.send_and_check()
     before, file = answer(), tmp_path / "s.ckpt"
     model_command("export", file, "--stream", "s")
@@ -83,7 +83,9 @@ def test_a_model_is_exported_reset_and_imported_under_a_running_worker(
     model_command("import", file, "--stream", "s", "--replace")
     after = answer()
     assert (after["labels"], after["step"]) == (before["labels"], before["step"])
-    assert [event["kind"] for event in topics.read("events")] == ["reset", "import"]
+    kinds = [event["kind"] for event in topics.read("events")]
+    assert [kind for kind in kinds if kind != "birth"] == ["reset", "import"]
+    assert "a step failed" not in worker.log()
 
 
 def test_a_checkpoint_that_kafka_does_not_know_is_kept(run, feed, tmp_path):
@@ -131,7 +133,7 @@ def test_read_only_workers_follow_the_committed_model(run, feed, topics):
 @pytest.mark.parametrize("megabytes", [10, pytest.param(100, marks=pytest.mark.slow)])
 def test_a_large_state_moves_and_only_its_changes_are_written(run, feed, topics, megabytes):
     ids = range(megabytes * 256 + 1)
-    data = views(ids, {"a": 1024})["a"]
+    data = views(ids, {"a": 4})["a"] @ np.random.default_rng(0).random((4, 1024), np.float32)
     worker = run()
     with StreamProducer(topics.bootstrap_servers, "big", topic_prefix=topics.prefix) as producer:
         producer.send_view("a", data[:-2], ids[:-2], len(ids))

@@ -1,7 +1,8 @@
 """Kafka clients, with the user's settings under those that the guarantees rest on."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -86,6 +87,18 @@ def send(client: Producer, topic: str, **message: Any) -> None:
             return client.produce(topic, **message)
         except BufferError:
             client.poll(0.01)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """A fatal error that strikes while the client runs a callback comes wrapped in SystemError."""
+    try:
+        yield
+    except SystemError as error:
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        raise cause if isinstance(cause, KafkaException) else error from None
 
 
 def failure(code: int, reason: str) -> KafkaException:

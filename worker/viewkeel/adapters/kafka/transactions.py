@@ -1,7 +1,9 @@
 """One partition's transactional producer."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -41,9 +43,10 @@ class Transactor:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        self._producer.begin_transaction()
-        yield
-        _retrying(self._producer.commit_transaction)
+        with clients.plain_errors():
+            self._producer.begin_transaction()
+            yield
+            _retrying(self._producer.commit_transaction)
 
     def send(self, kind: Kind, **message: Any) -> None:
         clients.send(self._producer, topic(self._settings, kind), **message)
@@ -65,17 +68,28 @@ class Transactor:
             )
 
     def close(self) -> None:
-        self._producer.purge()
-        self._producer.poll(0)
+        """Unsent messages would hold up the producer's end."""
+        self._producer.purge(blocking=False)
 
 
 def _retrying(call: Callable[[float], None]) -> None:
-    """These calls resume where they timed out. With no timeout they might hang for ever."""
+    """These calls resume where they timed out. They have been seen to ignore their timeout."""
+    outcome: Future[None] = Future()
+    threading.Thread(target=_call_until_deadline, args=(call, outcome), daemon=True).start()
+    try:
+        outcome.result(3 * CALL_TIMEOUT)
+    except TimeoutError:
+        raise clients.failure(KafkaError._TIMED_OUT, "a call to the client hangs") from None
+
+
+def _call_until_deadline(call: Callable[[float], None], outcome: Future[None]) -> None:
     deadline = time.monotonic() + CALL_TIMEOUT
-    while True:
+    while not outcome.done():
         try:
-            return call(CALL_TIMEOUT)
-        except KafkaException as error:
-            if not error.args[0].retriable() or time.monotonic() >= deadline:
-                raise
-            time.sleep(0.05)
+            outcome.set_result(call(CALL_TIMEOUT))
+        except Exception as error:
+            is_retriable = isinstance(error, KafkaException) and error.args[0].retriable()
+            if is_retriable and time.monotonic() < deadline:
+                time.sleep(0.05)
+            else:
+                outcome.set_exception(error)
