@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from viewkeel.adapters.files.source import Field
 
 MISSING = frozenset(("", " ", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"))
@@ -30,10 +32,8 @@ def field_of_texts(name: str, cells: Sequence[str]) -> Field:
         return Field(name, "empty")
     if all(map(LIST.fullmatch, cells)):
         return Field(name, "matrix")
-    distinct = len(set(cells)) == len(cells)
     if all(map(WHOLE.fullmatch, cells)):
-        numbers = [int(re.split("[.,]", cell)[0]) for cell in cells] if distinct else []
-        return Field(name, "whole", distinct, distinct and numbers == sorted(numbers))
+        return Field.of_numbers(name, np.array([float(c.replace(",", ".")) for c in cells]))
     if 2 * sum(map(is_text, cells)) > len(cells):
-        return Field(name, "text", distinct)
+        return Field(name, "text", len(set(cells)) == len(cells))
     return Field(name, "fractional")

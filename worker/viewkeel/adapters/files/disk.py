@@ -1,5 +1,6 @@
 """Arrays that stay on disk, so that memory does not grow with the file."""
 
+import mmap
 import tempfile
 import weakref
 from math import prod
@@ -51,7 +52,8 @@ class DiskArray:
         return taken.reshape(len(rows), self.shape[1])
 
     def _mapped(self) -> np.ndarray:
-        return np.memmap(self._file, self.dtype, "r", self._offset, self._stored_shape, self._order)
+        whole = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.ndarray(self._stored_shape, self.dtype, whole, self._offset, order=self._order)
 
 
 def _as_slice(index: np.ndarray) -> slice | np.ndarray:

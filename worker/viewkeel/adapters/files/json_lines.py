@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import weakref
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import islice
@@ -26,7 +27,8 @@ class JsonLines(Table):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._parsed = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `blocks`)
+        self._parsed = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
+        weakref.finalize(self, self._parsed.close)
         self._sizes: list[int] = []
         fields: dict[str, Field] = {}
         for block in self._parse():
@@ -39,13 +41,12 @@ class JsonLines(Table):
         self.fields = list(fields.values())
 
     def blocks(self, keys: list[str], features: list[str]) -> Iterator[pa.Table]:
-        with self._parsed as file:
-            file.seek(0)
-            for size in self._sizes:
-                block = pa.ipc.open_stream(file.read(size)).read_all()
-                for name in {*keys, *features}.difference(block.column_names):
-                    block = block.append_column(name, pa.nulls(len(block)))
-                yield block
+        self._parsed.seek(0)
+        for size in self._sizes:
+            block = pa.ipc.open_stream(self._parsed.read(size)).read_all()
+            for name in {*keys, *features}.difference(block.column_names):
+                block = block.append_column(name, pa.nulls(len(block)))
+            yield block
 
     def place(self, row: int) -> str:
         with open_text(self.path) as file:

@@ -14,25 +14,27 @@ from scipy import sparse
 from viewkeel.adapters.files.arrays import Arrays, classes_if_one_hot
 from viewkeel.adapters.files.layout import Layout
 from viewkeel.adapters.files.roles import ID_NAMES, TRUTH_NAMES, matches, plain
+from viewkeel.adapters.files.source import Field
 from viewkeel.errors import InputError
+from viewkeel.model.inputs import as_matrix
 
-MASK_NAMES = ("ind", "mask", "indicator", "viewmask")
+MASK_NAMES = ("ind", "mask", "index", "indicator", "viewmask")
 
 
 def open_source(path: Path, layout: Layout) -> Arrays:
     arrays = dict(pair for variable in _read(path).items() for pair in _flatten(*variable))
     used = {name: array for name, array in arrays.items() if not matches(name, layout.ignore)}
     matrices = {name: array for name, array in used.items() if array.ndim == 2}
-    mask = layout.mask or next((name for name in matrices if plain(name) in MASK_NAMES), None)
+    mask = layout.mask or next((name for name in matrices if _is_mask(name, used[name])), None)
     count = _count_items(used, layout)
     in_columns = _in_columns([array.shape for array in matrices.values()], count, layout)
     for name, array in used.items():
         if array.ndim == 2:
             if array.shape[1] == count and (in_columns or array.shape[0] != count):
                 array = array.T
-            array = sparse.csr_array(array) if sparse.issparse(array) else array
+            array = as_matrix(name, array) if sparse.issparse(array) else array
             arrays[name] = classes_if_one_hot(array) if plain(name) in TRUTH_NAMES else array
-        elif not _is_asked_for(name, layout):
+        elif not (_is_asked_for(name, layout) or _is_measurement(array, count)):
             # Parameters, class names and the like lie beside the data in these files.
             arrays[name] = None
     return Arrays(path, arrays, [f"items in {'columns' if in_columns else 'rows'}"], layout, mask)
@@ -69,6 +71,16 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _is_asked_for(name: str, layout: Layout) -> bool:
     return plain(name) in ID_NAMES + TRUTH_NAMES or matches(name, layout.claimed())
+
+
+def _is_measurement(array: np.ndarray, count: int) -> bool:
+    fits = array.shape == (count,) and array.dtype.kind == "f"
+    return fits and Field.of_numbers("", array).kind == "fractional"
+
+
+def _is_mask(name: str, array: Any) -> bool:
+    named = plain(name) in MASK_NAMES and not sparse.issparse(array)
+    return named and bool(np.isin(array, (0, 1)).all())
 
 
 def _count_items(arrays: dict[str, Any], layout: Layout) -> int:

@@ -25,7 +25,16 @@ CHUNK_BYTES = 2**20
 # A zip member's local header, of which only the lengths of the name and the extra field matter.
 ZIP_HEADER = struct.Struct("<26xHH")
 SCIPY_SPARSE_MEMBERS = {"format.npy", "shape.npy", "data.npy"}
-DAMAGE = (ValueError, EOFError, KeyError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (
+    OSError,
+    ValueError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def open_source(path: Path, layout: Layout) -> Arrays:
@@ -40,7 +49,7 @@ def open_source(path: Path, layout: Layout) -> Arrays:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except DAMAGE as error:
-        raise InputError(f"{path} is damaged, or not a NumPy file: {error}") from error
+        raise InputError(f"{path} is unreadable, damaged or not a NumPy file: {error}") from error
     return Arrays(path, arrays, ["items in columns"] if transposed else [], layout, layout.mask)
 
 

@@ -32,9 +32,11 @@ class Parquet(Table):
         try:
             with pq.ParquetFile(self.path, buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
                 for batch in file.iter_batches(rows, columns=columns):
+                    batch.validate(full=True)
                     yield flattened(pa.Table.from_batches([batch]))
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{self.path} is damaged, or not a Parquet file: {error}") from error
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self.path} is damaged, or not a Parquet file: {cause}") from error
 
 
 def open_source(path: Path, layout: Layout) -> Parquet:

@@ -73,7 +73,7 @@ def unfit(field: Field, in_table: bool) -> str | None:
         return "text" if field.kind == "text" else "not a table of numbers"
     name = plain(field.name)
     if field.kind == "matrix":
-        return "named like labels" if name in ("labels", "label") else None
+        return "named like ids or labels" if name in ("ids", "labels", "label") else None
     if (name != "y" and name in TRUTH_NAMES) or LABEL_LIKE.fullmatch(field.name):
         return "named like labels"
     if name in ID_NAMES + INDEX_NAMES or (in_table and ID_LIKE.fullmatch(field.name)):
@@ -88,9 +88,14 @@ def _guess_ids(fields: list[Field], in_table: bool) -> str | None:
         *(f for f in distinct if ID_LIKE.fullmatch(f.name) and not LABEL_LIKE.fullmatch(f.name)),
         *_named(distinct, INDEX_NAMES),
         # A first column of distinct names or rising whole numbers, whatever it is called.
-        *(f for f in distinct if f is fields[0] and (f.kind == "text" or f.rising)),
+        *(f for f in distinct if f is fields[0] and (f.kind == "text" or _counts_rows(f))),
     ]
     return next((field.name for field in candidates), None)
+
+
+def _counts_rows(field: Field) -> bool:
+    numbered = NUMBERED.fullmatch(field.name)
+    return field.rising and not (numbered and numbered[1])
 
 
 def _guess_truth(fields: list[Field]) -> str | None:

@@ -10,6 +10,8 @@ from viewkeel.adapters.files.dataset import View
 
 # whole, fractional, text and empty fields have one value an item; a matrix has a row an item.
 Kind = Literal["whole", "fractional", "text", "empty", "matrix", "other"]
+# Fewer values than this may rise by chance.
+_TELLING_RUN = 10
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Field:
             return cls(name, "empty")
         if (values != np.rint(values)).any():
             return cls(name, "fractional")
-        rising = bool((values[1:] > values[:-1]).all())
+        rising = len(values) >= _TELLING_RUN and bool((values[1:] > values[:-1]).all())
         return cls(name, "whole", len(np.unique(values)) == len(values), rising)
 
 

@@ -161,7 +161,7 @@ def _is_numeric(kind: pa.DataType) -> bool:
 
 
 def _floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column if pa.types.is_floating(column.type) else column.cast(pa.float64(), safe=False)
+    return column if column.type == pa.float32() else column.cast(pa.float64(), safe=False)
 
 
 def _numbers(block: pa.Table) -> tuple[np.ndarray, np.ndarray]:

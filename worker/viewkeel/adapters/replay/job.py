@@ -18,6 +18,7 @@ from viewkeel.config import Settings
 from viewkeel.errors import SettingsError
 from viewkeel.model.catalogue import check_spec, create_model
 from viewkeel.model.types import Mode
+from viewkeel.wire.decoding import stream_name
 
 DEFAULT_STREAM = "replay"
 _WAITS = ("batch_wait", "join_wait", "warmup_wait", "view_timeout")
@@ -45,7 +46,7 @@ class Job:
             return feed
         if self.mode is None:
             raise SettingsError("give --mode batches or --mode views")
-        stream = self.stream or DEFAULT_STREAM
+        stream = DEFAULT_STREAM if self.stream is None else stream_name(self.stream.encode())
         # A mistake in the settings shows before a large file is read.
         create_model(self.mode, settings.spec_for(stream))
         return FileFeed(self._dataset, settings, stream, self.mode, shuffle=self.shuffle)

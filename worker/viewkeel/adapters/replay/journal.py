@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, get_args
@@ -30,15 +30,15 @@ class _Note(msgspec.Struct):
 
 
 class ReplayJournal:
-    """Keeps one stream in memory and hands its outputs to `publish`."""
+    """Keeps one stream in memory and its committed outputs until they are taken."""
 
     topic = "replay"
     partition = 0
 
-    def __init__(self, publish: Callable[[Output], None]) -> None:
+    def __init__(self) -> None:
         self.position = 0
         self.snapshot: Snapshot | None = None
-        self._publish = publish
+        self._outputs: list[Output] = []
 
     @property
     def manifests(self) -> dict[str, Manifest]:
@@ -52,37 +52,30 @@ class ReplayJournal:
         return self.partition
 
     def commit(self, commit: Commit) -> None:
-        for output in commit.outputs:
-            self._publish(output)
+        self._outputs += commit.outputs
         self.position = commit.position
         self.snapshot = next(iter(commit.snapshots), self.snapshot)
 
     def checkpoint(self, snapshot: Snapshot) -> None:
         """Nothing is left to do after `commit`."""
 
+    def take_outputs(self) -> list[Output]:
+        outputs, self._outputs = self._outputs, []
+        return outputs
+
 
 class DiskJournal(ReplayJournal):
-    """Publishes again what an earlier run committed, and goes on from there.
+    """Writes each commit through to disk.
 
     Waits start again on a restore. Where they affect the labels (`timed`), a state in which rows
     wait is therefore never one to resume from.
     """
 
     def __init__(
-        self,
-        publish: Callable[[Output], None],
-        path: Path,
-        log: IO[bytes],
-        identity: dict[str, str],
-        *,
-        timed: bool,
+        self, path: Path, log: IO[bytes], identity: dict[str, str], *, timed: bool
     ) -> None:
-        super().__init__(publish)
+        super().__init__()
         self._path, self._log, self._identity, self._timed = path, log, identity, timed
-        if path.exists():
-            self._resume()
-        else:
-            log.truncate(0)
 
     def commit(self, commit: Commit) -> None:
         super().commit(commit)
@@ -94,7 +87,11 @@ class DiskJournal(ReplayJournal):
             note = _Note(self._identity, self.position, os.fstat(self._log.fileno()).st_size)
             write_checkpoint(self._path, self.snapshot, msgspec.msgpack.encode(note))
 
-    def _resume(self) -> None:
+    def resume(self) -> Iterator[Output]:
+        """What earlier runs committed. It must be read to the end before any commit."""
+        if not self._path.exists():
+            self._log.truncate(0)
+            return
         self.snapshot, encoded = read_checkpoint(self._path)
         note = self._require_same_replay(encoded)
         self.position = note.position
@@ -102,7 +99,7 @@ class DiskJournal(ReplayJournal):
         self._log.truncate(min(note.log_size, self._log.seek(0, os.SEEK_END)))
         intact = self._log.seek(0)
         for kind, raw in read_frames(self._log, tuple[str, msgspec.Raw]):
-            self._publish(msgspec.msgpack.decode(raw, type=_OUTPUT_TYPES[kind]))
+            yield msgspec.msgpack.decode(raw, type=_OUTPUT_TYPES[kind])
             intact = self._log.tell()
         if intact != note.log_size:
             raise StateError(f"{self._log.name} is missing or damaged; {_START_ANEW}")

@@ -1,6 +1,6 @@
 """What a replay has published: each item's latest label, and each step's figures and scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,14 @@ class Results:
         known = truth != ABSENT
         return scores(truth[known], labels[known]) if known.any() else None
 
-    def add(self, output: Output) -> None:
+    def add(self, outputs: Iterable[Output]) -> list[Step]:
+        """Returns the steps among them."""
+        known = len(self.steps)
+        for output in outputs:
+            self._add(output)
+        return self.steps[known:]
+
+    def _add(self, output: Output) -> None:
         if isinstance(output, Labels):
             self._add_labels(output)
         elif isinstance(output, Metrics):

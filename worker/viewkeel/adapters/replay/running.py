@@ -10,7 +10,7 @@ from viewkeel.adapters.replay.feeds import Feed
 from viewkeel.adapters.replay.journal import DiskJournal, ReplayJournal, open_log
 from viewkeel.adapters.replay.results import Results, Step
 from viewkeel.errors import InputError
-from viewkeel.model.base import Model
+from viewkeel.model.base import BatchModel, Model
 from viewkeel.pipeline.loop import Loop
 from viewkeel.pipeline.observer import Observer
 
@@ -29,20 +29,18 @@ class Replay:
         self.results = Results(feed.dataset)
         self.resumed_steps = 0
         self._identity = identity
-        self._journal = ReplayJournal(self.results.add)
+        self._journal = ReplayJournal()
 
     def run(self, *, commit_each_step: bool = False) -> Generator[Progress, None, None]:
         """`results` holds what has been committed so far."""
-        feed, steps = self.feed, self.results.steps
+        feed = self.feed
         with self._on_disk():
-            shown = self.resumed_steps = len(steps)
             loop = Loop(self._journal, feed.settings(), Observer(), feed.clock)
             for position in feed.play(loop, self._journal.position):
                 loop.advance(caught_up=commit_each_step or feed.dataset is None)
-                yield Progress(position, steps[shown:])
-                shown = len(steps)
+                yield Progress(position, self.results.add(self._journal.take_outputs()))
             loop.drain()
-        yield Progress(len(feed), steps[shown:])
+        yield Progress(len(feed), self.results.add(self._journal.take_outputs()))
 
     def finish(self) -> None:
         """Run with nobody watching."""
@@ -53,7 +51,13 @@ class Replay:
         if not self.results.steps:
             causes = [letter.detail for letter in self.results.dead_letters[:1]]
             raise InputError(": ".join(["no message could be learned from", *causes]))
-        return self._journal.load(self.feed.stream).model()
+        model = self._journal.load(self.feed.stream).model()
+        if isinstance(model, BatchModel) and not model.is_warm:
+            raise InputError(
+                f"{len(self.results.labels):,} items are too few to find these clusters; "
+                f"the model needs {model.minimum_rows:,} that have a view"
+            )
+        return model
 
     @contextmanager
     def _on_disk(self) -> Iterator[None]:
@@ -63,5 +67,6 @@ class Replay:
             return
         path, timed = checkpoint_path(Path(folder), self.feed.stream), self.feed.dataset is None
         with open_log(path) as log:
-            self._journal = DiskJournal(self.results.add, path, log, self._identity, timed=timed)
+            self._journal = DiskJournal(path, log, self._identity, timed=timed)
+            self.resumed_steps = len(self.results.add(self._journal.resume()))
             yield

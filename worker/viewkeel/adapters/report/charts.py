@@ -41,24 +41,19 @@ def lines(series: Mapping[str, Sequence[float | None]], ticks: Sequence[str]) ->
         shapes.append(f'<polyline points="{_points(points)}" stroke="{colour(number)}"/>')
         if len(points) <= _MOST_MARKED_POINTS:
             shapes += [_dot(x, y, number) for x, y in points]
-    return _chart(shapes, ticks, top) + _legend(enumerate(series))
+    return _chart(shapes, ticks, top) + legend(series)
 
 
-def bands(sizes: Mapping[int, Sequence[int]], ticks: Sequence[str]) -> str:
-    """Each cluster's share of each step's rows, stacked."""
-    counts = np.array(list(sizes.values()), float)
+def bands(series: Mapping[int, Sequence[float]], ticks: Sequence[str]) -> str:
+    """Each series' share of the whole at each tick, stacked. Its key picks its colour."""
+    amounts = np.array(list(series.values()), float)
     xs = _xs(ticks) if len(ticks) > 1 else np.array([LEFT, RIGHT])
-    shares = np.broadcast_to(counts / counts.sum(axis=0).clip(1), (len(counts), len(xs)))
+    shares = np.broadcast_to(amounts / amounts.sum(axis=0).clip(1e-9), (len(amounts), len(xs)))
     shapes = []
-    for label, share, upper in zip(sizes, shares, shares.cumsum(axis=0), strict=True):
-        outline = [
-            *zip(xs, _y(upper), strict=True),
-            *zip(xs[::-1], _y(upper - share)[::-1], strict=True),
-        ]
-        shapes.append(
-            f'<polygon points="{_points(outline)}" fill="{colour(label)}">'
-            f"<title>cluster {label}</title></polygon>"
-        )
+    for number, share, upper in zip(series, shares, shares.cumsum(axis=0), strict=True):
+        edges = np.append(upper, (upper - share)[::-1])
+        outline = zip(np.append(xs, xs[::-1]), _y(edges), strict=True)
+        shapes.append(f'<polygon points="{_points(outline)}" fill="{colour(number)}"/>')
     return _chart(shapes, ticks, 1.0)
 
 
@@ -72,6 +67,11 @@ def scatter(points: np.ndarray, labels: np.ndarray) -> str:
         x, y = np.median(placed[labels == label], axis=0)
         shapes.append(f'<text class="name" x="{x:.0f}" y="{y + 6:.0f}">{label}</text>')
     return f'<svg viewBox="0 0 {MAP_SIZE} {MAP_SIZE}">{"".join(shapes)}</svg>'
+
+
+def legend(names: Iterable[str]) -> str:
+    entries = (f"<span>{swatch(number)}{escape(name)}</span>" for number, name in enumerate(names))
+    return f'<p class="legend">{" ".join(entries)}</p>'
 
 
 def swatch(number: int) -> str:
@@ -89,11 +89,6 @@ def _chart(shapes: list[str], ticks: Sequence[str], top: float) -> str:
         short = escape(tick[:_TICK_CHARACTERS])
         axes.append(f'<text x="{x:.0f}" y="{HEIGHT - 7}">{short}</text>')
     return f'<svg viewBox="0 0 {WIDTH} {HEIGHT}">{"".join(axes + shapes)}</svg>'
-
-
-def _legend(names: Iterable[tuple[int, str]]) -> str:
-    entries = (f"<span>{swatch(number)}{escape(name)}</span>" for number, name in names)
-    return f'<p class="legend">{" ".join(entries)}</p>'
 
 
 def _xs(ticks: Sequence[str]) -> np.ndarray:

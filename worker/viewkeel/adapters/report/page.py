@@ -84,7 +84,9 @@ def _charts(summary: Summary) -> Iterator[tuple[str, str]]:
         for step in steps
     ]
     yield f"Cluster sizes by {each}", charts.bands(_series(sizes, 0), ticks)
-    yield "View weights", charts.lines(_series([s["view_weights"] for s in steps], None), ticks)
+    weights = _series([step["view_weights"] for step in steps], 0)
+    stacked = charts.bands(dict(enumerate(weights.values())), ticks)
+    yield "View weights", stacked + charts.legend(weights)
     unrest = [{"remembered items relabelled": s["churn"], "drift": s["drift"]} for s in steps]
     yield "Stability", charts.lines(_series(unrest, None), ticks)
 
