@@ -35,7 +35,7 @@ class RiverPeer:
         from river import cluster  # only the benchmarks' environment has it
 
         self.scaler = StandardScaler(copy=False)
-        self.kmeans = cluster.KMeans(clusters, halflife=0.05, sigma=0.1, seed=seed)
+        self.kmeans = cluster.KMeans(clusters, halflife=0.1, sigma=0.1, seed=seed)
 
     def partial_fit_predict(self, views: list[np.ndarray]) -> np.ndarray:
         rows = joined(views, "standardised", self.scaler).tolist()

@@ -43,11 +43,7 @@ class _Clusterer(Generic[ModelType]):
             "options": options or {},
         }
         try:
-            # numpy's numbers become plain ones; other objects become text, which is refused.
-            plain = msgspec.to_builtins(
-                settings, enc_hook=lambda item: item.item() if np.isscalar(item) else repr(item)
-            )
-            spec = msgspec.convert(plain, ModelSpec)
+            spec = msgspec.convert(msgspec.to_builtins(settings, enc_hook=_plain), ModelSpec)
         except msgspec.ValidationError as error:
             raise SettingsError(
                 f"cannot use n_clusters={n_clusters!r}, method={method!r}, "
@@ -146,8 +142,8 @@ class BatchClusterer(_Clusterer[BatchModel]):
     def partial_fit_predict(self, views: Any, ids: Any = None) -> np.ndarray:
         """Learn from a batch and label it. Items without `ids` are numbered as they come."""
         matrices, rows = self._checked(views)
-        first = self._rows_seen
-        items = list(range(first, first + rows)) if ids is None else as_ids(ids, rows)
+        numbers: list[ItemId] = list(range(self._rows_seen, self._rows_seen + rows))
+        items = numbers if ids is None else as_ids(ids, rows)
         self._latest = self._model.update(matrices, items)
         self._rows_seen += rows
         return self.labels_
@@ -208,6 +204,11 @@ class ViewClusterer(_Clusterer[RosterModel]):
             repeated = Counter(items).most_common(1)[0][0]
             raise InputError(f"view {name!r} has more than one row for the id {repeated!r}")
         return items
+
+
+def _plain(setting: object) -> object:
+    """numpy's numbers as Python's. Any other object becomes text, to be refused by its type."""
+    return setting.item() if isinstance(setting, np.generic) else repr(setting)
 
 
 def _as_view(name: object, data: Any) -> Matrix:

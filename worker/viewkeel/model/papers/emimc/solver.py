@@ -88,8 +88,11 @@ def represent(
 
 def _same_gram(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A square matrix with the Gram matrix of `inputs`, and its pseudo-inverse."""
-    blocks = (inputs[span].astype(np.float64) for span in row_chunks(*inputs.shape))
-    squares, vectors = leading_eigenpairs(sum(b.T @ b for b in blocks), inputs.shape[1])
+    gram = np.zeros((inputs.shape[1],) * 2)
+    for span in row_chunks(*inputs.shape):
+        block = inputs[span].astype(np.float64)
+        gram += block.T @ block
+    squares, vectors = leading_eigenpairs(gram, len(gram))
     values = np.sqrt(squares) * (squares > RANK_CUT * squares[0])
     inverse = vectors * (values > 0) / np.maximum(values, TINY)
     return (vectors * values).T, inverse

@@ -30,7 +30,7 @@ class Anchors(msgspec.Struct):
     def label(self, views: Blocks, names: list[str], *, by_view: bool) -> Labelling:
         projected = project(views, self.bases)
         present = np.array([view.any(axis=1) for view in views]) & (self.view_weights > 0)[:, None]
-        whole = self._vote(blend(projected, present, self.view_weights), present.any(axis=0))
+        whole = self._vote(blend(projected, present, self.view_weights), present.max(axis=0))
         if by_view:
             answers = zip(names, map(self._vote, projected, present), strict=True)
             whole.by_view = {name: answer.labels for name, answer in answers}

@@ -21,12 +21,12 @@ def narrowed(view: Matrix) -> np.ndarray:
     """The view as a dense array; one that is too wide has its columns hashed together."""
     columns, narrow = view.shape[1], view
     if columns > WIDEST:
-        signs = np.random.default_rng(columns).choice(np.float32([-1, 1]), columns)
+        signs = np.random.default_rng(columns).choice([-1, 1], columns).astype(np.float32)
         buckets = np.arange(columns) % WIDEST
         narrow = view @ sparse.csr_array((signs, buckets, np.arange(columns + 1)))
     if isinstance(view, np.ndarray):
         return narrow
-    dense = narrow.toarray()
+    dense = sparse.csr_array(narrow).toarray()
     dense[np.diff(view.indptr) == 0] = np.nan
     return dense
 
