@@ -22,6 +22,13 @@ test-slow: $(VENV)/test.installed
 broker:
 	exec $(PYTHON) -m deploy.kafka $(PORT)
 
+.PHONY: live chaos
+live: $(VENV)/run.installed
+	exec $(BIN)/python -m deploy.live
+
+chaos: $(VENV)/test.installed
+	$(BIN)/python -m chaos $(ARGS)
+
 .PHONY: bench
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks --data "$(or $(DATA),data)" --only "$(ONLY)"

@@ -6,7 +6,8 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LOOPBACK = "127.0.0.1"
 # Below the range of outgoing connections, one of which could take a restarting server's port.
 PORTS = range(20_000, 32_000)
+LOG_TAIL_LINES = 60
 # However the parent ends, the pipe on stdin closes, and the watcher kills its own process group.
 TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null'
 
@@ -39,6 +41,15 @@ def wait_until(condition: Callable[[], T | None], what: str, timeout: float = 60
             raise TimeoutError(f"waited {timeout:g} s for {what}")
         time.sleep(0.05)
     return value
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Ctrl-C, SIGTERM and a closed terminal all end the block quietly, with its clean-up done."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
 
 
 class Process:
@@ -102,6 +113,9 @@ class Process:
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
 
+    def log_tail(self) -> str:
+        return "\n".join(self.log().splitlines()[-LOG_TAIL_LINES:])
+
     def wait_for(self, condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
         """As `wait_until`, but it fails at once, and shows the log, if the process ends."""
 
@@ -109,7 +123,7 @@ class Process:
             running = self.running
             value = condition()
             if not value and not running:
-                raise RuntimeError(f"the process ended before {what}:\n{self.log()[-4000:]}")
+                raise RuntimeError(f"the process ended before {what}:\n{self.log_tail()}")
             return value
 
         return wait_until(check, what, timeout)

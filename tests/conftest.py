@@ -83,4 +83,4 @@ def start_worker(topics, tmp_path):
     yield start
     for worker in workers:
         worker.kill()
-        print(f"--- {worker.log_path}\n{worker.log()[-8000:]}")
+        print(f"--- {worker.log_path}\n{worker.log_tail()}")

@@ -66,6 +66,8 @@ PROPERTIES = {
 
 def fetch_jars() -> Path:
     """The folder of Kafka's jars, which Maven fills once for each version of pom.xml."""
+    if absent := [program for program in PROGRAMS if not shutil.which(program)]:
+        raise SystemExit(f"A local Kafka needs Java 17+ and Maven; {absent[0]} is not on the PATH.")
     jars = CACHE / hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
@@ -92,11 +94,11 @@ class Broker(Process):
         self.sasl_servers = f"{LOOPBACK}:{free_port()}" if sasl else None
         self._java = ["java", *JVM_FLAGS, "-cp", f"{fetch_jars()}/*"]
         self.folder = Path(tempfile.mkdtemp(prefix="viewkeel-kafka-"))
-        self._config = self.folder / "server.properties"
+        self.config_path = self.folder / "server.properties"
         settings = {**PROPERTIES, **self._listeners(), "log.dirs": self.folder / "data"}
         lines = [f"{key}={value}\n" for key, value in {**settings, **properties}.items()]
-        self._config.write_text("".join(lines))
-        super().__init__([*self._java, "kafka.Kafka", self._config], self.folder / "kafka.log")
+        self.config_path.write_text("".join(lines))
+        super().__init__([*self._java, "kafka.Kafka", self.config_path], self.folder / "kafka.log")
 
     @property
     def sasl_settings(self) -> dict[str, str]:
@@ -117,7 +119,14 @@ class Broker(Process):
 
     def __enter__(self) -> Self:
         try:
-            storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._config]
+            storage = [
+                "kafka.tools.StorageTool",
+                "format",
+                "-t",
+                CLUSTER_ID,
+                "-c",
+                self.config_path,
+            ]
             subprocess.run([*self._java, *map(str, storage)], check=True, stdout=subprocess.DEVNULL)
             self.start()
         except BaseException:

@@ -1,0 +1,65 @@
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from chaos.auditor import Audit
+from chaos.broken import BREAKAGES
+from chaos.campaign import Campaign
+from chaos.fleet import SESSION_SECONDS
+from chaos.plan import plan
+from deploy.kafka.broker import Broker
+
+RECOVERY_TARGETS = {"hand-over": 3, "kill": SESSION_SECONDS + 3}
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--seed", type=click.IntRange(0), default=0, help="Fixes the faults and the data.")
+@click.option("--faults", type=click.IntRange(0), default=200)
+@click.option("--trials", type=click.IntRange(0), default=3, help="Timed recoveries of each kind.")
+@click.option("--broken", type=click.Choice(list(BREAKAGES)), help="Run workers with this flaw.")
+def main(seed: int, faults: int, trials: int, broken: str | None) -> None:
+    """Run workers through faults and audit what they publish. Exits with 1 on any problem."""
+    folder = Path(tempfile.mkdtemp(prefix="viewkeel-chaos-"))
+    click.echo(f"Logs and checkpoints are in {folder}, which is kept if anything goes wrong.")
+    with Broker() as broker:
+        campaign = Campaign(broker, folder, seed, click.echo)
+        try:
+            disturbed = campaign.disturbed(plan(seed, faults), trials, broken)
+            click.echo("Sending the same input to undisturbed workers.")
+            undisturbed = campaign.undisturbed()
+        except (TimeoutError, subprocess.TimeoutExpired) as error:
+            sys.exit(f"FAILED\n{error}; the workers' logs end with their stacks")
+
+    summarise(campaign, disturbed, undisturbed)
+    problems = campaign.problems + disturbed.problems(undisturbed)
+    problems += [f"undisturbed: {problem}" for problem in undisturbed.problems(undisturbed)]
+    if problems:
+        sys.exit("\n".join(["FAILED", *problems]))
+    click.echo("PASSED")
+    shutil.rmtree(folder)
+
+
+def summarise(campaign: Campaign, disturbed: Audit, undisturbed: Audit) -> None:
+    kinds = ", ".join(f"{count} {kind}" for kind, count in campaign.faults.most_common())
+    click.echo(
+        f"\n{campaign.faults.total()} faults (seed {campaign.seed}): {kinds}\n"
+        f"{campaign.faults_in_flow} of them followed fresh labels\n"
+        f"{disturbed.rows:,} rows in {disturbed.steps:,} steps: {len(disturbed.lost):,} lost, "
+        f"{len(disturbed.doubled):,} doubled, {len(disturbed.broken_lineages)} broken lineages"
+    )
+    for stream, expected in sorted(undisturbed.accuracy.items()):
+        got = disturbed.accuracy.get(stream, 0)
+        click.echo(f"accuracy of {stream}: {got:.1%}; undisturbed: {expected:.1%}")
+    for kind, seconds in campaign.recoveries.items():
+        click.echo(
+            f"labels again after a {kind}: median {statistics.median(seconds):.1f} s, "
+            f"worst {max(seconds):.1f} s of {len(seconds)}; target {RECOVERY_TARGETS[kind]} s"
+        )
+
+
+main()

@@ -1,0 +1,98 @@
+"""What the producer sends: a function of the seed and the tick, so that a run can be repeated.
+
+The items are overlapping Gaussian clusters. A sound model gets about the same score on them
+wherever its batches happen to be cut, so a lower score means that IDs moved.
+"""
+
+import threading
+from collections.abc import Iterator
+
+import msgpack
+import numpy as np
+
+from tests.support.topics import Topics, batch_message, view_message
+
+PARTITIONS = 4
+CLUSTERS = 5
+COLUMNS = 12
+BATCH_STREAMS = [f"batches-{partition}" for partition in range(PARTITIONS)]
+VIEW_STREAMS = ["views-0", "views-1"]
+STREAMS = BATCH_STREAMS + VIEW_STREAMS
+
+TICK_SECONDS = 0.2
+ROWS_A_TICK = 50
+# A view comes a slice a tick, so most faults find half of one waiting.
+TICKS_A_VIEW = 12
+VIEW_ROWS = ROWS_A_TICK * TICKS_A_VIEW
+TICKS_A_BAD_MESSAGE = 7
+BAD_HEADER = ("chaos", b"bad")
+
+
+class Workload:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def classes(self, ids: np.ndarray) -> np.ndarray:
+        """The ground truth, in any stream."""
+        return self._rng("classes").integers(CLUSTERS, size=10_007)[ids % 10_007]
+
+    def messages(self, tick: int) -> Iterator[tuple[str, bytes, bool]]:
+        """The stream, the value and whether it is bad, for each message of a tick."""
+        if tick % TICKS_A_BAD_MESSAGE == 0:
+            yield STREAMS[tick % len(STREAMS)], b"\xc1 is never MessagePack", True
+        ids = np.arange(tick * ROWS_A_TICK, (tick + 1) * ROWS_A_TICK)
+        for stream in BATCH_STREAMS:
+            views = {view: self._rows(stream, view, ids, tick) for view in ("a", "b", "c")}
+            yield stream, msgpack.packb(batch_message(ids.tolist(), views)), False
+        view = view_name(tick)
+        for stream in VIEW_STREAMS:
+            shuffled = self._rng(stream, view, "order").permutation(VIEW_ROWS)[ids % VIEW_ROWS]
+            data = self._rows(stream, view, shuffled, tick)
+            yield (
+                stream,
+                msgpack.packb(view_message(view, VIEW_ROWS, shuffled.tolist(), data)),
+                False,
+            )
+
+    def send(self, topics: Topics, tick: int) -> None:
+        for stream, value, bad in self.messages(tick):
+            topics.producer.produce(
+                topics.name("input"),
+                value,
+                stream,
+                partition=STREAMS.index(stream) % PARTITIONS,
+                headers=[BAD_HEADER] if bad else [],
+            )
+        topics.producer.poll(0)
+
+    def _rows(self, stream: str, view: str, ids: np.ndarray, tick: int) -> np.ndarray:
+        centres = self._rng(stream, view).normal(scale=0.7, size=(CLUSTERS, COLUMNS))
+        noise = self._rng(stream, view, tick).normal(size=(len(ids), COLUMNS))
+        return centres[self.classes(ids)] + noise
+
+    def _rng(self, *names: object) -> np.random.Generator:
+        return np.random.default_rng([self._seed, *repr(names).encode()])
+
+
+def view_name(tick: int) -> str:
+    return f"view-{tick // TICKS_A_VIEW}"
+
+
+class SteadyProducer(threading.Thread):
+    """Sends a tick at a time, through broker restarts too. `ticks` counts those sent."""
+
+    def __init__(self, workload: Workload, topics: Topics) -> None:
+        super().__init__(daemon=True)
+        self.ticks = 0
+        self._workload, self._topics = workload, topics
+        self._finishing = threading.Event()
+
+    def run(self) -> None:
+        while not self._finishing.wait(TICK_SECONDS) or self.ticks % TICKS_A_VIEW:
+            self._workload.send(self._topics, self.ticks)
+            self.ticks += 1
+
+    def finish(self) -> None:
+        """Complete the views that have been begun, and stop."""
+        self._finishing.set()
+        self.join()
