@@ -39,6 +39,10 @@ lint: $(VENV)/test.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+.PHONY: schemas
+schemas: $(VENV)/run.installed
+	$(BIN)/python schemas/generate.py
+
 lock: $(BIN)/uv
 	$(COMPILE) pyproject.toml --group test -o requirements/test.txt
 	$(COMPILE) pyproject.toml -c requirements/test.txt -o requirements/run.txt

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from viewkeel.adapters.cpu import respect_cpu_limit
 from viewkeel.errors import ViewkeelError
 
 COMMANDS = ("run", "replay", "produce", "tail", "inspect", "model", "demo")
@@ -32,3 +33,4 @@ class Commands(click.Group):
 @click.version_option(package_name="viewkeel")
 def main() -> None:
     """Cluster multi-view streams, with label IDs that keep their meaning."""
+    respect_cpu_limit()
