@@ -54,5 +54,5 @@ def fit_encoder(
 ) -> tuple[Encoder, Codes]:
     projections = {name: fit_projection(data, rng, options) for name, data in views.items()}
     codes = encode(projections, views, rows)
-    fusion = fit_fusion(codes.views, codes.present, clusters, rng, options)
+    fusion = fit_fusion(codes.views, codes.present, options)
     return Encoder(projections, fusion), codes

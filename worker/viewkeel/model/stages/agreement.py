@@ -12,11 +12,11 @@ SIGNIFICANCE = 5.0
 FEWEST_SHARED_ROWS = 30
 # A view that shares this much of what the best one shares keeps its whole weight.
 AMPLE_SHARE = 0.05
-LEAST_GAIN = 0.05
+LEAST_WEIGHT = 0.0025
+# Agreement is at half strength where two views share this much.
+HALF_STRENGTH = 0.5
 # A view of at least this width is featureless if no direction stands out by more than this.
 FEATURELESS_WIDTH, FEATURELESS_SLACK = 8, 1.25
-POWER = 0.5
-EDGE = 0.0
 
 
 class Agreement:
@@ -49,20 +49,25 @@ class Agreement:
         trust = (self.shared / (observed + TINY)).astype(np.float32)
         self.correlation = correlation * trust[np.ix_(owners, owners)]
 
-    def gains(self) -> np.ndarray:
-        """How much of each view to keep, from `LEAST_GAIN` to 1."""
+    @property
+    def strength(self) -> float:
+        """From 0, where no two views agree, towards 1."""
+        return float(self.shared.max() / (self.shared.max() + HALF_STRENGTH))
+
+    def weights(self) -> np.ndarray:
+        """How much of each view's energy to keep, from `LEAST_WEIGHT` to 1."""
         best = self.shared.max(axis=1)
         if best.any():
-            gains = np.sqrt(best / (AMPLE_SHARE * best.max()))
+            weights = best / (AMPLE_SHARE * best.max())
         else:
-            gains = 1.0 - np.array(list(map(_is_featureless, self.spectra, np.diag(self.overlap))))
-        gains[~self.comparable.any(axis=1)] = 1
-        return np.clip(gains, LEAST_GAIN, 1)
+            weights = 1 - np.array(list(map(_is_featureless, self.spectra, np.diag(self.overlap))))
+        weights[~self.comparable.any(axis=1)] = 1
+        return np.clip(weights, LEAST_WEIGHT, 1, dtype=np.float64)
 
     def common_axes(self, count: int) -> np.ndarray:
         """Directions on which the views agree (multi-view CCA), each scaled by how well."""
         values, vectors = leading_eigenpairs(self.correlation, count)
-        return self.whitening @ (vectors * np.maximum(values - EDGE * values[0], 0) ** POWER)
+        return self.whitening @ (vectors * np.sqrt(values))
 
 
 def _is_featureless(spectrum: np.ndarray, rows: int) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from viewkeel.model.spec import ClusterCount
 from viewkeel.model.stages.agreement import Agreement
 from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks, squared_lengths
 from viewkeel.model.stages.options import StageOptions
@@ -15,9 +14,12 @@ EMBEDDING_WIDTH = 63
 JOINED_WIDTH = 384
 # The share of the joined energy that imputation takes for noise.
 IMPUTATION_RIDGE = 0.002
+# The lift is this over the number of dimensions that the rows fill.
 LIFT = 2.0
+# An axis with a greater kurtosis describes only a few rows.
+HEAVY_TAILS = 6.0
+LEAST_ENERGY = 1e-4
 COMMON = 1.0
-HALF_SHARED = 0.5
 
 
 class Fusion(msgspec.Struct, kw_only=True):
@@ -73,47 +75,40 @@ class Fusion(msgspec.Struct, kw_only=True):
 def fit_fusion(
     codes: Sequence[np.ndarray],
     present: np.ndarray,
-    clusters: ClusterCount,
-    rng: np.random.Generator,
     options: StageOptions,
-    shares: np.ndarray | None = None,
+    shares: np.ndarray | float = 1.0,
 ) -> Fusion:
     """The plain join of the weighted views, beside the directions on which they agree.
 
-    `shares` says how many views each code stands for, where that is more than one.
+    `shares` says how many views each code stands for.
     """
     widths = [min(code.shape[1], JOINED_WIDTH // len(codes)) for code in codes]
     owners = np.repeat(np.arange(len(codes)), widths)
     overlap = present.T.astype(np.float32) @ present
-    centre, covariance = _moments(_join(codes, widths, slice(None)), present, owners, overlap)
+    joined = _join(codes, widths, slice(None))
+    centre, covariance, kurtosis = _moments(joined, present, owners, overlap)
 
     agreement = Agreement(covariance, owners, overlap)
-    gains = agreement.gains() if options.weighting else np.ones(len(codes))
-    weights = gains**2 * (1 if shares is None else shares)
+    weights = shares * (agreement.weights() if options.weighting else np.ones(len(codes)))
     weights /= weights.sum()
+    emphasis = weights[owners]
+    if options.tails and agreement.strength:
+        emphasis *= (HEAVY_TAILS / np.maximum(kurtosis, HEAVY_TAILS)) ** 2
     # The squared distance between two rows of joined codes x and y is (x - y)' metric (x - y).
-    metric = np.diag(weights[owners]).astype(np.float32)
-    metric /= (metric * covariance).sum() + TINY
-    if options.agreement and agreement.shared.any():
-        common = agreement.common_axes(EMBEDDING_WIDTH)
-        common = common @ common.T
-        shared = float(agreement.shared.max())
-        metric += common * float(
-            COMMON * shared / (shared + HALF_SHARED) / (common * covariance).sum()
-        )
-    root = np.linalg.cholesky(metric.astype(np.float64)).astype(np.float32)
-    energy, turn = leading_eigenpairs(root.T @ covariance @ root, EMBEDDING_WIDTH)
-    total = float(energy.sum()) + TINY
-    # The participation ratio: the number of dimensions that the rows really fill.
-    dimensions = max(total**2 / (float(energy @ energy) + TINY), 1)
+    metric = _of_unit_energy(np.diag(emphasis), covariance)
+    if options.agreement and agreement.strength:
+        common = agreement.common_axes(EMBEDDING_WIDTH).astype(np.float64)
+        metric += COMMON * agreement.strength * _of_unit_energy(common @ common.T, covariance)
+    axes, energy = _embedding_axes(metric, covariance)
 
-    loadings = covariance @ root @ turn / np.sqrt(energy + 1e-4 * total)
+    loadings = covariance @ axes / np.sqrt(energy + LEAST_ENERGY)
     unexplained = max(float(np.trace(covariance) - (loadings**2).sum()), 0) / len(owners)
     return Fusion(
         widths=widths,
         centre=centre,
-        axes=root @ turn / total**0.5,
-        lift=LIFT / dimensions,
+        axes=axes,
+        # One over the sum of the squared shares is the number of dimensions that the rows fill.
+        lift=LIFT * float(energy @ energy) or 1.0,
         loadings=loadings * options.imputation,
         noise=unexplained + IMPUTATION_RIDGE,
         view_weights=weights,
@@ -126,10 +121,24 @@ def _join(codes: Sequence[np.ndarray], widths: list[int], rows: np.ndarray | sli
 
 def _moments(
     joined: np.ndarray, present: np.ndarray, owners: np.ndarray, overlap: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the covariance, each entry from the rows that have the views it needs."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean, covariance and kurtosis, each entry from the rows that have the views it needs."""
     known = present[:, owners]
     rows = np.maximum(overlap, 1)[np.ix_(owners, owners)]
     centre = (joined * known).sum(axis=0) / np.diag(rows)
     joined = (joined - centre) * known
-    return centre, joined.T @ joined / rows
+    covariance = joined.T @ joined / rows
+    fourth = squared_lengths((joined**2).T) / np.diag(rows)
+    return centre, covariance, fourth / (np.diag(covariance) ** 2 + TINY)
+
+
+def _of_unit_energy(metric: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return metric / max((metric * covariance).sum(), LEAST_ENERGY)
+
+
+def _embedding_axes(metric: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The principal axes under `metric`, and each one's share of the energy, which is 1 in all."""
+    root = np.linalg.cholesky(metric).astype(np.float32)
+    energy, turn = leading_eigenpairs(root.T @ covariance @ root, EMBEDDING_WIDTH)
+    total = max(float(energy.sum()), LEAST_ENERGY)
+    return root @ turn / total**0.5, energy / total

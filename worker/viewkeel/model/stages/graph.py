@@ -12,12 +12,12 @@ from viewkeel.model.stages.linalg import (
 )
 
 # A link's weight falls as 1 / (rank + RANK_OFFSET): graphs of every size, averaged into one.
-RANK_OFFSET = 3
+RANK_OFFSET = 6
 # It also fades beyond this many times the squared distance of a near neighbour, so that a small
 # group far from all others keeps to itself.
 REACH, NEAR_RANK = 6.0, 4
 MUTUAL_WEIGHT = 3.0
-DN = 1.0
+DN = 0.5
 SPARE_VECTORS = 6
 PASSES = 3
 # The filter damps eigenvalues from LOWEST up to the least one found so far.

@@ -22,12 +22,16 @@ CODE_WIDTH = 50
 PROBES = 6
 DENSE_FIT_ROWS, SPARSE_FIT_ROWS = 2_000, 10_000
 MOST_COUNT_COLUMNS = 30_000
+# A row of few counts says little: with this many, its code has half the energy of a long row's.
+PRIOR_ENTRIES = 10
 # Up to this many columns the axes are exact; past it they come from a few power iterations.
 EXACT_COLUMNS = 128
-DENSE_ITERATIONS, SPARSE_ITERATIONS = 2, 4
+DENSE_ITERATIONS, SPARSE_ITERATIONS = 2, 6
 OVERSAMPLING = 14
 # Axes with a smaller share of the first one's energy are rounding errors.
 LEAST_ENERGY = 1e-6
+# An axis's energy is lowered by this power of itself, so that a few strong ones do not rule.
+WHITENING = 0.25
 # Longer codes are cut back, so that one wild row cannot outweigh all the others.
 LONGEST_CODE = 8.0
 # With a centre this many spreads from zero, float32 cannot subtract it after the product.
@@ -85,10 +89,10 @@ class Projection(msgspec.Struct, kw_only=True):
         assert self.weights is not None
         counts = _sparse(data)
         rows = scaling.weighted_counts(counts, self.weights)[:, self.kept]
-        products = rows @ self.axes - self.offset
+        entries = np.diff(counts.indptr).astype(np.float32)
+        evidence = np.sqrt(entries / (entries + PRIOR_ENTRIES))
         # A code's length says how common its words are, and only its direction says the topic.
-        lengths = np.sqrt(squared_lengths(products[:, : self.width]) + TINY)
-        return products / lengths[:, None], present_rows(counts)
+        return unit_rows(rows @ self.axes - self.offset) * evidence[:, None], entries > 0
 
 
 def present_rows(data: Matrix) -> np.ndarray:
@@ -121,10 +125,14 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOpti
     roots = options.roots and scaling.holds_histograms(sample)
     sample = scaling.signed_roots(sample) if roots else sample
     centre, scale = scaling.standardise(sample)
-    axes, width = _axes_and_probes(sample, np.zeros_like(centre), DENSE_ITERATIONS, rng)
-    axes *= scale[:, None]
+    axes, codes = _principal_axes(sample, np.zeros_like(centre), DENSE_ITERATIONS, rng)
+    columns, width = axes.shape
+    probes = rng.standard_normal((columns, PROBES * (width < columns)), dtype=np.float32)
+    probes -= axes @ (axes.T @ probes)
+    probes /= np.sqrt(PROBES * (squared_lengths(codes).mean() or 1))
+    axes = np.hstack([axes * _gains(codes, options), probes]) * scale[:, None]
     return Projection(
-        columns=sample.shape[1],
+        columns=columns,
         width=width,
         centre=centre,
         axes=axes,
@@ -135,18 +143,17 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOpti
 
 
 def _fit_counts(sample: sparse.csr_array, rng: np.random.Generator) -> Projection:
+    """It has no probes: what a code leaves out of a text is mostly chance."""
     weights, filled = scaling.rarity(sample)
     # A column that one row alone fills links no two rows.
     count = np.clip(np.count_nonzero(filled > 1), 1, MOST_COUNT_COLUMNS)
     kept = np.sort(np.argsort(-filled, kind="stable")[:count])
     rows = scaling.weighted_counts(sample, weights)[:, kept]
     centre = (rows.sum(axis=0) / max(rows.shape[0], 1)).astype(np.float32)
-    axes, width = _axes_and_probes(rows, centre, SPARSE_ITERATIONS, rng)
-    # What a code leaves out of a text is mostly chance, and many times what it keeps.
-    axes = np.ascontiguousarray(axes[:, :width])
+    axes = _principal_axes(rows, centre, SPARSE_ITERATIONS, rng)[0]
     return Projection(
         columns=sample.shape[1],
-        width=width,
+        width=axes.shape[1],
         centre=centre,
         axes=axes,
         offset=centre @ axes,
@@ -155,10 +162,10 @@ def _fit_counts(sample: sparse.csr_array, rng: np.random.Generator) -> Projectio
     )
 
 
-def _axes_and_probes(
+def _principal_axes(
     sample: Matrix, centre: np.ndarray, iterations: int, rng: np.random.Generator
-) -> tuple[np.ndarray, int]:
-    """Principal axes that give the sample unit mean energy, then probes; and the axes' number."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The axes and the sample's codes. A view that never varies gets one axis of zeros."""
     rows, columns = sample.shape
     if columns <= EXACT_COLUMNS:
         basis = np.eye(columns, dtype=np.float32)
@@ -169,12 +176,16 @@ def _axes_and_probes(
     codes = sample @ basis - centre @ basis
     energy, turn = leading_eigenpairs(codes.T @ codes / max(rows, 1), CODE_WIDTH)
     if energy.sum() < TINY:
-        return np.zeros((columns, 1), np.float32), 1
-    axes = basis @ turn[:, energy > LEAST_ENERGY * energy[0]]
-    width = axes.shape[1]
-    probes = rng.standard_normal((columns, PROBES * (width < columns)), dtype=np.float32)
-    probes -= axes @ (axes.T @ probes)
-    return np.hstack([axes, probes / PROBES**0.5]) / np.sqrt(energy.sum()), width
+        return np.zeros((columns, 1), np.float32), np.zeros((rows, 1), np.float32)
+    turn = turn[:, energy > LEAST_ENERGY * energy[0]]
+    return basis @ turn, codes @ turn
+
+
+def _gains(codes: np.ndarray, options: StageOptions) -> np.ndarray:
+    """A factor for each axis; together they give the codes unit mean energy."""
+    energy = (codes**2).mean(axis=0) + TINY
+    gains = energy ** (-WHITENING / 2 * options.tempering)
+    return gains / np.sqrt(energy @ gains**2)
 
 
 def _dense(data: Matrix) -> np.ndarray:

@@ -20,7 +20,8 @@ LAST_MODE_WEIGHT = 0.5
 # A little of the embedding tells apart the parts of a graph that no link joins.
 EMBEDDING_WEIGHT = 0.2
 EMBEDDING_COLUMNS = 8
-RESTARTS = 4
+SLOWEST = 0.9995
+RESTARTS = 8
 # A fresh start must have at most this share of the warm start's error to replace it.
 FRESH_ERROR = 0.97
 
@@ -78,6 +79,6 @@ def _coordinates(
     )
     graph = neighbour_graph(points, min(neighbours, len(points) - 1), mutual=options.mutual)
     values, modes = leading_modes(graph, count + min(2 * count, MOST_EXTRA_MODES), rng)
-    steps = np.log(LAST_MODE_WEIGHT) / np.log(np.clip(values[count - 1], 0.01, 0.9995))
+    steps = np.log(LAST_MODE_WEIGHT) / np.log(np.clip(values[count - 1], 0.01, SLOWEST))
     modes = unit_rows(modes * np.minimum(values, 1) ** float(steps))
     return np.hstack([modes, EMBEDDING_WEIGHT * points[:, :EMBEDDING_COLUMNS]]), count

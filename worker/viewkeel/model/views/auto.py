@@ -61,7 +61,7 @@ class AutoViews(RosterModel, kw_only=True, tag="auto-views"):
         seen = np.flatnonzero(np.any([layer.present for layer in layers], axis=0))
         sample = seen[sample_rows(len(seen), size, rng)]
         shares = np.array([layer.share for layer in layers])
-        return sample, fit_fusion(*codes_of(layers, sample), 0, rng, self.options, shares)
+        return sample, fit_fusion(*codes_of(layers, sample), self.options, shares)
 
 
 def _weights_by_name(layers: list[Layer], fusion: Fusion) -> dict[str, float]:

@@ -153,7 +153,7 @@ def _folded(
     options: StageOptions,
 ) -> Layer:
     plain = msgspec.structs.replace(options, weighting=False, agreement=False)
-    fusion = fit_fusion(*codes_of(pair, sample), 0, None, plain, weights)
+    fusion = fit_fusion(*codes_of(pair, sample), plain, weights)
     layer = _blank(shares, None, len(pair[0].present), fusion.axes.shape[1])
     layer.present = pair[0].present | pair[1].present
     layer.leftover = np.average([old.leftover for old in pair], 0, weights).astype(np.float32)
