@@ -1,5 +1,6 @@
 """The labelled sets, each an .npz of `view0`, `view1`, ... and `labels`."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -72,6 +73,7 @@ class Bench:
         if not paths["fashion"].exists() and FASHION_FILES.exists() and not quick:
             paths["fashion"] = BUILT_FASHION
             if not BUILT_FASHION.exists():
+                print(f"Building {BUILT_FASHION} from {FASHION_FILES}", file=sys.stderr)
                 build_fashion(BUILT_FASHION)
         self.paths = {name: path for name, path in paths.items() if path.exists()}
         self.absent = [name for name in VIEW_SETS if name not in self.paths]
