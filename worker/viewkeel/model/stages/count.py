@@ -1,15 +1,71 @@
-"""Chooses the number of clusters from the spectrum of the neighbour graph."""
+"""Chooses the number of clusters."""
+
+from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 
-ESCAPE = 0.5
-CLEAR_GAP = 4.0
-ESCAPE_FLOOR = 0.002
+from viewkeel.model.stages.graph import leading_modes, neighbour_graph, walk_coordinates
+from viewkeel.model.stages.kmeans import best_centres, group_means, nearest_centre
+from viewkeel.model.stages.linalg import TINY, squared_distances
+
+MOST_CLUSTERS = 150
+FEWEST_ROWS_PER_CLUSTER = 5
+NEIGHBOURS = 10
+# The count is plain where the next mode of the walk fades this many times faster than the last.
+CLEAR_GAP = 5.0
+# Modes that fade by less than this a step are told apart by chance alone.
+SLOWEST_FADING = 0.001
+# Otherwise the counts are cut into this many bands, of equal ratio, and one is tried from each.
+BANDS = 26
+RESTARTS = 2
+SILHOUETTE_WEIGHT = 2.0
+COUNT_PENALTY = 0.09
+# Below this silhouette, the best clusters are only slices of one cloud.
+LEAST_SILHOUETTE = 0.02
 
 
-def count_clusters(values: np.ndarray, rows: int) -> int:
-    """`values` are the graph's leading eigenvalues."""
-    escape = 1 - values
-    slow = max(np.count_nonzero(escape < ESCAPE * np.sqrt(np.arange(len(values)) / rows)), 2)
-    gaps = escape[1 : slow + 1] / (escape[:-1][:slow] + ESCAPE_FLOOR)
-    return int(gaps.argmax()) + 1 if gaps.max() > CLEAR_GAP and gaps.argmax() else int(slow)
+def count_clusters(points: np.ndarray, rng: np.random.Generator) -> int:
+    """The count at a clear gap in the spectrum, or else the one whose clusters score best."""
+    most = min(MOST_CLUSTERS, len(points) // FEWEST_ROWS_PER_CLUSTER)
+    if most < 2:
+        return 1
+    graph = neighbour_graph(points, min(NEIGHBOURS, len(points) // 2), mutual=True)
+    values, modes = leading_modes(graph, most + 1, rng)
+    fading = np.maximum(1 - values, 0) + SLOWEST_FADING
+    # By count: gaps[k] lies after the k-th eigenvalue.
+    gaps = np.concatenate([[0, 0], fading[2:] / fading[1:-1]])
+    if gaps.max() > CLEAR_GAP:
+        return int(np.flatnonzero(gaps > CLEAR_GAP)[-1])
+
+    edges = np.unique(np.rint(np.geomspace(2, len(gaps), BANDS)).astype(int))
+    trials = []
+    for low, high in pairwise(edges):
+        count = int(low + gaps[low:high].argmax())
+        coordinates = walk_coordinates(values[: 3 * count], modes[:, : 3 * count], count)
+        clusters = nearest_centre(coordinates, best_centres(coordinates, count, RESTARTS, rng)[0])
+        silhouette = _silhouette(points, clusters)
+        score = _modularity(graph, clusters) + SILHOUETTE_WEIGHT * silhouette
+        trials.append((score - COUNT_PENALTY * np.log(count), count, silhouette))
+    _, count, silhouette = max(trials)
+    return count if silhouette >= LEAST_SILHOUETTE else 1
+
+
+def _modularity(graph: sparse.csr_array, clusters: np.ndarray) -> float:
+    """The share of the links that stay within a cluster, less what chance would give (Newman)."""
+    ends = clusters[graph.indices]
+    inside = graph.data @ (np.repeat(clusters, np.diff(graph.indptr)) == ends)
+    volumes = np.bincount(ends, graph.data)
+    return float(inside / volumes.sum() - volumes @ volumes / volumes.sum() ** 2)
+
+
+def _silhouette(points: np.ndarray, clusters: np.ndarray) -> float:
+    """Rousseeuw's score with root-mean-square distances, which follow from the clusters' means."""
+    _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    own = np.arange(len(points)), clusters
+    distances = squared_distances(points, group_means(points, clusters, len(sizes)))
+    distances += np.bincount(clusters, distances[own]) / sizes
+    within = np.sqrt(distances[own] * (sizes / np.maximum(sizes - 1, 1))[clusters])
+    distances[own] = distances.max()
+    between = np.sqrt(distances.min(axis=1))
+    return float(np.mean((between - within) / (np.maximum(between, within) + TINY)))

@@ -9,6 +9,7 @@ from viewkeel.model.stages.linalg import (
     leading_eigenpairs,
     orthonormal,
     row_chunks,
+    unit_rows,
 )
 
 # A link's weight falls as 1 / (rank + RANK_OFFSET): graphs of every size, averaged into one.
@@ -19,12 +20,17 @@ REACH, NEAR_RANK = 6.0, 4
 MUTUAL_WEIGHT = 3.0
 DN = 0.5
 SPARE_VECTORS = 6
-PASSES = 3
+# Points along a line need the extra passes: their eigenvalues crowd together.
+PASSES, MOST_PASSES = 3, 5
 # The filter damps eigenvalues from LOWEST up to the least one found so far.
-LOWEST, FIRST_CUT, HIGHEST_CUT = -0.7, 0.5, 0.998
+LOWEST, FIRST_CUT, HIGHEST_CUT = -0.7, 0.5, 0.9999
 # Each pass raises the leading eigenvectors over the damped ones by about e to this power.
 AMPLIFICATION = 6.0
-MOST_DEGREE = 40
+MOST_DEGREE = 80
+CROWDED = 0.99
+# The walk runs until the last cluster's mode has faded to this weight.
+LAST_WEIGHT = 0.5
+LAST_VALUE_RANGE = (0.01, 0.99999)
 
 
 def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -77,11 +83,19 @@ def leading_modes(
         return leading_eigenpairs(graph.toarray(), count)
     vectors = rng.standard_normal((rows, count + SPARE_VECTORS), dtype=np.float32)
     cut = FIRST_CUT
-    for _ in range(PASSES):
+    for done in range(MOST_PASSES):
+        if done >= PASSES and cut < CROWDED:
+            break
         vectors = orthonormal(_filtered(graph, vectors, cut))
         values, turn = leading_eigenpairs(vectors.T @ (graph @ vectors), rows)
         cut = min(float(values[-1]), HIGHEST_CUT)
     return values[:count], vectors @ turn[:, :count]
+
+
+def walk_coordinates(values: np.ndarray, modes: np.ndarray, count: int) -> np.ndarray:
+    """Unit rows of the modes, after a walk just long enough to leave `count` of them strong."""
+    last = np.clip(values[min(count, len(values)) - 1], *LAST_VALUE_RANGE)
+    return unit_rows(modes * np.minimum(values, 1) ** float(np.log(LAST_WEIGHT) / np.log(last)))
 
 
 def _filtered(graph: sparse.csr_array, vectors: np.ndarray, cut: float) -> np.ndarray:

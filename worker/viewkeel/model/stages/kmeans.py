@@ -57,3 +57,11 @@ def lloyd(
         centres = group_means(points, groups, len(centres))[np.flatnonzero(np.bincount(groups))]
     errors = points - centres[nearest_centre(points, centres)]
     return centres, float(squared_lengths(errors).mean())
+
+
+def best_centres(
+    points: np.ndarray, count: int, restarts: int, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """The centres and the error of the best of several fresh starts."""
+    runs = (lloyd(points, seed_centres(points, count, rng)) for _ in range(restarts))
+    return min(runs, key=lambda run: run[1])
