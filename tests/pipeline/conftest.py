@@ -90,7 +90,7 @@ class Partition:
         return self.published(DeadLetter)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def open_partition():
     return Partition
 

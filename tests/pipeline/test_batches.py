@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 
 from tests.support.items import assert_labelled_once, batches, truth, views
 from tests.support.topics import batch_message
 from viewkeel.client import batch_messages
+from viewkeel.pipeline.pools import batches as pool_module
 from viewkeel.scoring import accuracy
 
 TEXT, IMAGE = {"text": 6}, {"image": 4}
+ACTIONS = ["wait", "commit", "restart", "whole", "text", "image"]
 
 
 def sizes(partition):
@@ -125,3 +129,49 @@ def test_each_step_has_a_metrics_message(warm):
         for m in warm.metrics()
     ]
     assert steps == [(1, 100, 100), (2, 100, 100), (3, 100, 100)]
+
+
+def test_a_waiting_question_of_another_width_does_not_spoil_a_restore(partition):
+    question = batches(range(1000, 1001), widths=TEXT | {"image": 3})[0] | {"learn": False}
+    partition.send("s", *batches(range(200), widths=TEXT))
+    partition.send("s", question)
+    partition.send("s", *batches(range(200), widths=IMAGE))
+    partition.loop.commit()
+    partition.restart()
+    partition.settle()
+    assert_labelled_once(partition.labels(), range(200))
+    assert [letter["reason"] for letter in partition.dead_letters()] == ["shape"]
+
+
+def test_a_question_does_not_overtake_the_rows_that_start_its_stream(partition):
+    question = batches(range(1000, 1001))[0] | {"learn": False}
+    partition.send("s", question, *batches(range(200)), question)
+    partition.settle()
+    assert not partition.dead_letters()
+
+
+def test_filling_in_for_a_wide_view_is_bounded(warm, monkeypatch):
+    monkeypatch.setattr(pool_module, "_MOST_STEP_BYTES", 100_000)
+    warm.send("s", *batches([300], widths={"wide": 1000}), *batches(range(301, 400)))
+    warm.settle()
+    assert sizes(warm)[3] == 100_000 // (4 * 1010)
+    assert sum(sizes(warm)) == 400
+
+
+@given(st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(1, 150)), max_size=12))
+@settings(max_examples=25)
+def test_every_row_gets_one_label_whatever_happens_between(open_partition, script):
+    partition, sent = open_partition(), 0
+    for action, amount in script:
+        if action == "wait":
+            partition.wait(amount / 50, caught_up=amount % 2)
+        elif action == "commit":
+            partition.loop.commit()
+        elif action == "restart":
+            partition.restart()
+        else:
+            widths = {"whole": TEXT | IMAGE, "text": TEXT, "image": IMAGE}[action]
+            partition.send("s", *batches(range(sent, sent + amount), rows=7, widths=widths))
+            sent += amount
+    partition.settle()
+    assert sorted(item for output in partition.labels() for item in output["ids"]) == [*range(sent)]

@@ -19,6 +19,8 @@ GOOD = batches(range(900, 902))[0]
     [
         ("s", b"\xc1garbage", "undecodable"),
         ("s", None, "undecodable"),
+        ("s", b'{"type": "batch"}', "undecodable"),
+        ("s", GOOD | {"views": {"text": None}}, "invalid"),
         (None, GOOD, "no-key"),
         (b"\xff", GOOD, "no-key"),
         ("k" * 300, GOOD, "limit"),
@@ -53,7 +55,8 @@ def test_one_bad_message_among_many_small_ones_costs_only_itself(warm):
 def test_json_and_messagepack_share_a_stream(warm):
     ids = range(300, 350)
     rows = {name: matrix.tolist() for name, matrix in views(ids).items()}
-    rows["text"][0][0] = None
+    rows["text"][0][:2] = None, float("nan")
+    rows["sound"] = None
     value = json.dumps({"ids": list(ids), "views": rows, "type": "batch"}).encode()
     warm.append("s", value, headers=[("Content-Type", b"application/json; charset=utf-8")])
     warm.send("s", *batches(range(350, 400)))
@@ -66,6 +69,8 @@ def test_a_message_for_a_stream_that_lives_elsewhere_is_passed_on(partition):
     ((home, record),) = partition.journal.forwards
     assert (home, record.value) == (2, msgpack.packb(GOOD))
     assert not partition.journal.manifests
+    partition.send("s", GOOD, headers=[("trace", bytes(1_030_000))])
+    assert [letter["reason"] for letter in partition.dead_letters()] == ["limit"]
 
 
 def test_streams_past_the_limit_are_refused(open_partition):
@@ -91,8 +96,9 @@ def test_the_least_recently_used_streams_make_room(open_partition):
         partition.send(name, *batches(range(200), widths={"wide": 1000}))
         partition.settle()
     assert 1 <= partition.loop.resident_streams < 4
-    assert partition.loop.stream("h")
-    assert not partition.journal.loads
+    for name in "ha":
+        partition.send(name, *batches(range(200, 210), widths={"wide": 1000}))
+    assert partition.journal.loads == ["a"]
 
 
 def test_a_setting_that_no_longer_fits_is_an_error(warm):
@@ -132,6 +138,7 @@ def test_a_message_that_always_crashes_is_named_and_set_aside(warm, monkeypatch,
     assert run_through_crashes(warm) <= 7
     (letter,) = warm.dead_letters()
     assert (letter["reason"], letter["origin"].offset) == ("crash", 3 + 150 // rows)
+    assert letter["stream"] == "s"
     assert_labelled_once(warm.labels(), [*range(450), *range(450 + rows, 600)])
     assert not warm.journal.suspicion.crashes
 

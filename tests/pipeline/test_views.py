@@ -99,3 +99,14 @@ def test_the_bytes_that_wait_are_bounded(open_partition):
     assert "bytes in a view" in details[0]
     assert ["bytes waiting" in detail for detail in details[1:]] == [True] * 3
     assert partition.loop.waiting_bytes <= 2**20
+
+
+def test_two_unfinished_views_are_not_written_again_as_they_grow(partition):
+    ids, written = range(2000), {}
+    for pair in list(zip(slices("a", ids, width=500), slices("b", ids, width=500), strict=True))[
+        :-1
+    ]:
+        partition.send("s", *pair)
+        partition.loop.commit()
+        written |= partition.journal.snapshots["s"].chunks
+    assert sum(map(len, written.values())) < 3 * partition.loop.waiting_bytes

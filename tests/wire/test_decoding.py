@@ -124,3 +124,10 @@ def test_big_arrays_are_cut_into_messages_that_fit(form):
 def test_a_row_too_large_for_a_message_is_named():
     with pytest.raises(InputError, match="id 'big'"):
         batch_messages({name: np.ones((1, 60_000)) for name in "abcd"}, ["big"])
+
+
+def test_nan_in_json_is_a_missing_cell_and_stays_text_in_an_id():
+    ids = ['say "NaN"', "NaN\\"]
+    value = json.dumps(LISTS | {"ids": ids, "views": {"a": [[np.nan], [1]]}}).encode()
+    (rows,) = decode_all([value], "json")
+    assert (rows.ids, np.isnan(rows.views["a"]).tolist()) == (ids, [[True], [False]])

@@ -129,7 +129,7 @@ def test_a_message_that_kills_the_worker_every_time_is_set_aside(run, feed, topi
         letters.poll()
         if not worker.running:
             deaths += 1
-            assert deaths <= 7
+            assert deaths <= 8
             worker.start()
     (letter,) = letters.values
     assert (letter["reason"], letter["origin"]["offset"], letter["ids"][0]) == (

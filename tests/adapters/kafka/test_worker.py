@@ -72,7 +72,9 @@ def test_a_model_is_exported_reset_and_imported_under_a_running_worker(
     before, file = answer(), tmp_path / "s.ckpt"
     model_command("export", file, "--stream", "s")
     assert BatchClusterer.load(file).predict(views(PROBE)).tolist() == before["labels"]
-    assert "--replace" in model_command("import", file, "--stream", "s", fails=True)
+    importing = ("import", file, "--stream", "s", "--clusters")
+    assert "--replace" in model_command(*importing, 3, fails=True)
+    assert "built with clusters = 3" in model_command(*importing, 4, "--replace", fails=True)
 
     model_command("reset", "--stream", "s")
     assert "no stream 's'" in model_command("export", file, "--stream", "s", fails=True)
@@ -80,7 +82,7 @@ def test_a_model_is_exported_reset_and_imported_under_a_running_worker(
     fresh = topics.wait_for_labels(400)[-1]
     assert (fresh["step"], fresh["lineage"] == before["lineage"]) == (1, False)
 
-    model_command("import", file, "--stream", "s", "--replace")
+    model_command(*importing, 3, "--replace")
     after = answer()
     assert (after["labels"], after["step"]) == (before["labels"], before["step"])
     kinds = [event["kind"] for event in topics.read("events")]

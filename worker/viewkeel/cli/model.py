@@ -52,9 +52,12 @@ def export(settings: Settings, stream: str, file: Path) -> None:
 @click.argument("source", type=click.Path(exists=True, path_type=Path))
 @_stream
 @click.option("--replace", is_flag=True, help="Discard the model that the stream has.")
-@with_settings(*CONNECTION)
+@with_settings(*CONNECTION, "clusters", "method", "options")
 def import_model(settings: Settings, stream: str, source: Path, replace: bool) -> None:
-    """Start a stream from SOURCE: an export, a saved clusterer, or a replay's state folder."""
+    """Start a stream from SOURCE: an export, a saved clusterer, or a replay's state folder.
+
+    Give the workers' own --config, or their --clusters and --method: the model must fit them.
+    """
     from viewkeel.adapters.checkpoints import list_checkpoints, read_checkpoint
     from viewkeel.wire.decoding import stream_name
 
@@ -65,8 +68,7 @@ def import_model(settings: Settings, stream: str, source: Path, replace: bool) -
     with _operator(settings) as operator:
         manifest = operator.install(stream_name(stream.encode()), model, replace=replace)
     click.echo(
-        f"Stream {stream!r} goes on from step {manifest.step}, as lineage {manifest.lineage}. "
-        f"Its workers need clusters = {model.spec.clusters} and method = {model.spec.method}."
+        f"Stream {stream!r} goes on from step {manifest.step}, as lineage {manifest.lineage}."
     )
 
 

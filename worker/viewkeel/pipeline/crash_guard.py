@@ -5,16 +5,21 @@ Normally it does so once, after a takeover. After repeated crashes it does so be
 of work, and each further crash narrows the pieces, down to one message.
 """
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
 CRASHES_BEFORE_CARE = 2
-CRASHES_TO_CONVICT = 2
+# More than another partition can cause before it takes care too.
+CRASHES_TO_CONVICT = CRASHES_BEFORE_CARE + 1
 _WIDEST_SPAN = 1024
 _NARROWING = 32
 # Further than the loop reads between two commits.
 _SEARCH_DISTANCE = 200_000
+# A crash takes down every partition of the process, and only one is to blame.
+_ONE_SUSPECT_AT_A_TIME = threading.Lock()
 
 
 class Suspicion(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,27 +52,28 @@ class CrashGuard:
         guard._has_begun = True
         return guard
 
-    def convicts(self, first: int, last: int) -> bool:
-        """Whether this work has crashed the worker too often. If so, the search is over."""
-        blamed = first == last and self._inherited.work == (first, last)
-        if is_convicted := blamed and self._inherited.attempts >= CRASHES_TO_CONVICT:
+    @contextmanager
+    def attempt(self, first: int, last: int, commit: Callable[[], None]) -> Iterator[bool]:
+        """Around the work on these offsets. False means that it is to be set aside instead."""
+        inherited, work = self._inherited, (first, last)
+        attempts = inherited.attempts if inherited.work == work else 0
+        if first == last and attempts >= CRASHES_TO_CONVICT:
             self.acquit()
-        return is_convicted
-
-    def begin(self, first: int, last: int) -> bool:
-        """Note the work on these offsets. True if `suspicion` must be committed before it."""
-        must_commit = self.span is not None or not self._has_begun
-        self._has_begun = True
-        if must_commit:
-            work = (first, last) if self.span else None
-            attempts = 1 + self._inherited.attempts * (work == self._inherited.work) if work else 0
-            self.suspicion = Suspicion(self._inherited.crashes + 1, work, attempts)
-        return must_commit
-
-    def end(self) -> None:
-        """The work that was begun has come to no harm."""
-        if self.suspicion.work:
-            self.suspicion = Suspicion(self.suspicion.crashes)
+            yield False
+        elif self.span:
+            with _ONE_SUSPECT_AT_A_TIME:
+                self._has_begun = True
+                self.suspicion = Suspicion(inherited.crashes + 1, work, attempts + 1)
+                commit()
+                yield True
+                self.suspicion = Suspicion(inherited.crashes + 1)
+                commit()
+        else:
+            if not self._has_begun:
+                self._has_begun = True
+                self.suspicion = Suspicion(inherited.crashes + 1)
+                commit()
+            yield True
 
     def review(self, position: int, caught_up: bool, oldest_waiting: Callable[[], float]) -> None:
         """Drop the suspicion if the trouble is behind."""

@@ -12,12 +12,19 @@ from viewkeel.wire.decoding import Refusal, decode, stream_name
 from viewkeel.wire.formats import Format, Headers, format_of
 from viewkeel.wire.rows import Rows
 
+_HEADER_FRAMING_BYTES = 10
+
 
 class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers
     offset: int
+
+    @property
+    def size(self) -> int:
+        headers = (len(name.encode()) + len(value or b"") for name, value in self.headers or ())
+        return len(self.value or b"") + sum(size + _HEADER_FRAMING_BYTES for size in headers)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The work on one input partition: admit rows, run the steps that are due, commit."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -53,19 +54,17 @@ class Loop(BaseLoop):
     def resident_streams(self) -> int:
         return len(self._streams)
 
-    def stream(self, name: str) -> Stream | None:
-        return self._streams.find(name)
-
     def accept(self, delivery: Delivery) -> None:
         stride = self._guard.span or len(delivery)
         for start in range(0, len(delivery), stride):
             some = delivery[start : start + stride]
-            if self._may_begin(some.offsets[0], some.offsets[-1]):
-                self._route_all(some)
-            else:
-                self._outbox.refuse("", Refusal(some.offsets[0], _CRASHED, []), some)
-            self._position = some.offsets[-1] + 1
-            self._guard.end()
+            with self._attempt(some.offsets[0], some.offsets[-1]) as allowed:
+                if allowed:
+                    self._route_all(some)
+                else:
+                    name = (some.keys[0] or b"")[: limits.NAME_LENGTH].decode(errors="replace")
+                    self._outbox.refuse(name, Refusal(some.offsets[0], _CRASHED, []), some)
+                self._position = some.offsets[-1] + 1
 
     def offer(self, stream: str, rows: Rows) -> None:
         """Take in rows that need no decoding. Bad ones raise `InputError`."""
@@ -79,7 +78,8 @@ class Loop(BaseLoop):
         self._caught_up = caught_up
         self._step_all(1.0 if caught_up else _BACKLOG_PATIENCE)
         quiet = self._clock() - self._committed_at
-        if (caught_up and self._outbox) or quiet >= _QUIET_COMMIT_INTERVAL:
+        acquitted = self._guard.suspicion != self._suspicion
+        if (caught_up and self._outbox) or acquitted or quiet >= _QUIET_COMMIT_INTERVAL:
             self.commit()
         self._commit_if_overdue()
 
@@ -126,14 +126,17 @@ class Loop(BaseLoop):
         if known := self._streams.find(stream):
             self._admit(known, rows)
             return
-        # Made before the claim, so that a stream over the limit claims nothing.
-        newcomer = self._streams.new(stream, rows.mode) if rows.learn else None
-        if (home := self._journal.home(stream, claim=rows.learn)) != self._partition:
+        newcomer, obstacle = None, no_model(stream)
+        try:
+            newcomer = self._streams.new(stream, rows.mode) if rows.learn else None
+        except InputError as error:
+            obstacle = error
+        if (home := self._journal.home(stream, claim=bool(newcomer))) != self._partition:
             self._outbox.forward(stream, rows, delivery, home)
         elif newcomer:
             self._admit(newcomer, rows)
         else:
-            raise no_model(stream)
+            raise obstacle
 
     def _require_room(self, rows: Rows, total_rows: int) -> None:
         """Batches stop waiting when room is short; half a view cannot, so it is refused."""
@@ -167,22 +170,18 @@ class Loop(BaseLoop):
         self._guard.review(self._position, self._caught_up, self._oldest_waiting)
 
     def _step(self, stream: Stream) -> None:
-        if self._may_begin(*stream.offsets_in_hand()):
-            stage: Stage = "update" if stream.in_hand[0].learn else "predict"
-            with timed(self._observer, self._partition, stage):
-                stream.step(self._outbox)
-        else:
-            self._outbox.refuse_rows(stream.name, stream.in_hand, _CRASHED)
-            stream.in_hand = []
-        self._streams.touch(stream)
-        self._guard.end()
+        with self._attempt(*stream.offsets_in_hand()) as allowed:
+            if allowed:
+                stage: Stage = "update" if stream.in_hand[0].learn else "predict"
+                with timed(self._observer, self._partition, stage):
+                    stream.step(self._outbox)
+            else:
+                self._outbox.refuse_rows(stream.name, stream.in_hand, _CRASHED)
+                stream.in_hand = []
+            self._streams.touch(stream)
 
-    def _may_begin(self, first: int, last: int) -> bool:
-        if self._guard.convicts(first, last):
-            return False
-        if self._guard.begin(first, last):
-            self.commit()
-        return True
+    def _attempt(self, first: int, last: int) -> AbstractContextManager[bool]:
+        return self._guard.attempt(first, last, self.commit)
 
     def _oldest_waiting(self) -> float:
         pools = (stream.pool for stream in self._streams.busy.values())

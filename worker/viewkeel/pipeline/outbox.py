@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import msgspec
 import numpy as np
 from msgspec.structs import asdict
 
@@ -15,20 +14,13 @@ from viewkeel.pipeline.journal import Forward
 from viewkeel.pipeline.observer import Observer
 from viewkeel.wire.decoding import Refusal
 from viewkeel.wire.formats import FORWARDED_HEADER
-from viewkeel.wire.outputs import DeadLetter, Labels, Metrics, Origin, Output, StreamEvent
+from viewkeel.wire.outputs import DeadLetter, Labels, Metrics, Origin, Output, Stamp, StreamEvent
 from viewkeel.wire.rows import Rows
 
 _LONGEST_DETAIL = 1000
 _CONFIDENCE_DIGITS = 4
+# With its key and one more header, it must fit the worker's own producer.
 _LARGEST_FORWARD = 1_020_000
-
-
-class Stamp(msgspec.Struct):
-    """Which step of which history a result comes from."""
-
-    stream: str
-    lineage: str
-    step: int
 
 
 class Outbox:
@@ -123,7 +115,7 @@ class Outbox:
     def forward(self, stream: str, rows: Rows, delivery: Delivery, partition: int) -> None:
         for offset, ids in _ids_by_message([rows]).items():
             record, origin = delivery.record_at(offset), self._origin(offset)
-            if len(record.value or b"") > _LARGEST_FORWARD:
+            if record.size > _LARGEST_FORWARD:
                 detail = f"too large to pass on to partition {partition}, where its stream lives"
                 self.refuse(stream, Refusal(offset, InputError(detail, "limit"), ids), None)
                 continue

@@ -42,5 +42,11 @@ class QueryLoop(BaseLoop):
             found = self._find_stream(stream)
         if found is None:
             raise no_model(stream)
-        with timed(self._observer, self._partition, "predict"):
-            found.answer(msgspec.structs.replace(rows, learn=False), self._outbox)
+        try:
+            with timed(self._observer, self._partition, "predict"):
+                found.answer(msgspec.structs.replace(rows, learn=False), self._outbox)
+        except InputError:
+            raise
+        except Exception as error:
+            # Answering changes nothing, so there is no state to return to.
+            raise InputError(f"labelling it failed: {error!r}", "crash") from error

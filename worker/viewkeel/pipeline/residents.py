@@ -136,6 +136,6 @@ def require_fit(manifest: Manifest, settings: Settings) -> None:
         if stored != given:
             raise SettingsError(
                 f"stream {manifest.stream!r} was built with {name} = {stored}, but the setting is "
-                f"now {given}; set it back (for this stream alone, under [streams] in the config "
+                f"{given}; make them agree (for this stream alone, under [streams] in the config "
                 "file), or start the stream anew with `viewkeel model reset`"
             )

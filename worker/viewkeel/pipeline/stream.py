@@ -8,10 +8,11 @@ from viewkeel.config import Settings
 from viewkeel.errors import InputError
 from viewkeel.model.base import BatchModel, Model, ViewModel
 from viewkeel.model.inputs import check_views
-from viewkeel.pipeline.outbox import Outbox, Stamp
+from viewkeel.pipeline.outbox import Outbox
 from viewkeel.pipeline.pools.batches import BatchPool
 from viewkeel.pipeline.pools.views import ViewPool, last_of_each_id
 from viewkeel.state.snapshot import Snapshot, mode_of
+from viewkeel.wire.outputs import Stamp
 from viewkeel.wire.rows import Rows, stack
 
 
@@ -90,7 +91,7 @@ class Stream:
             )
 
     def _stamp(self) -> Stamp:
-        return Stamp(self.name, self.lineage, self.model.steps)
+        return Stamp(stream=self.name, lineage=self.lineage, step=self.model.steps)
 
 
 def no_model(stream: str) -> InputError:

@@ -1,5 +1,6 @@
 """From input messages to checked rows. Any bytes give rows or an `InputError`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,12 +14,23 @@ from viewkeel.model.types import ItemId
 from viewkeel.wire.arrays import to_matrix
 from viewkeel.wire.formats import Format
 from viewkeel.wire.fusing import fuse
-from viewkeel.wire.inputs import BatchMessage, InputMessage, ViewMessage
+from viewkeel.wire.inputs import Array, BatchMessage, InputMessage, ViewMessage
 from viewkeel.wire.rows import Rows
+
+_JSON = msgspec.json.Decoder(InputMessage)
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN', re.DOTALL)
+
+
+def _parse_json(value: bytes) -> InputMessage:
+    """NaN marks a missing cell. JSON has no such word, but Python writes it all the same."""
+    if b"NaN" in value:
+        value = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", value)
+    return _JSON.decode(value)
+
 
 _PARSERS: dict[Format, Callable[[bytes], InputMessage]] = {
     "msgpack": msgspec.msgpack.Decoder(InputMessage).decode,
-    "json": msgspec.json.Decoder(InputMessage).decode,
+    "json": _parse_json,
 }
 # Above this size a message, fusing would copy more than it saves.
 _FUSE_BELOW_BYTES = 64 * 1024
@@ -60,7 +72,10 @@ def _decode_together(
     for at, message in enumerate(messages):
         is_batch = type(message) is BatchMessage
         alike[(message.learn, message.by_view, *message.views) if is_batch else at].append(at)
-    for places in alike.values():
+    # Questions last, so that none overtakes the rows that start its stream.
+    for places in sorted(
+        alike.values(), key=lambda same: not getattr(messages[same[0]], "learn", True)
+    ):
         group, their_offsets = [messages[at] for at in places], [offsets[at] for at in places]
         if len(group) > 1 and (fused := fuse(group)):
             whole, counts = fused
@@ -91,9 +106,12 @@ def _parse(value: bytes | None, form: Format) -> InputMessage:
     if not value:
         raise InputError("the message has no value", "undecodable")
     limits.require_at_most(limits.MESSAGE_BYTES, len(value), "bytes in a message")
+    if form == "msgpack" and value.startswith(b"{"):
+        raise InputError("JSON needs the header content-type: application/json", "undecodable")
     try:
         return _PARSERS[form](value)
     except msgspec.ValidationError as error:
+        # msgspec has one error type; its words tell an upper bound from the other rules.
         reason: Reason = "limit" if "<=" in str(error) else "invalid"
         raise InputError(f"not a valid {form} message: {error}", reason) from error
     except RecursionError as error:
@@ -103,12 +121,15 @@ def _parse(value: bytes | None, form: Format) -> InputMessage:
 
 
 def _to_rows(message: InputMessage, offsets: np.ndarray | int, produced: float = 0.0) -> Rows:
+    arrays: dict[str, Array | None]
     marks: dict[str, Any]
     if isinstance(message, ViewMessage):
         arrays, marks = {message.name: message.data}, {"total_rows": message.total_rows}
     else:
         arrays, marks = message.views, {"learn": message.learn, "by_view": message.by_view}
-    views = {name: to_matrix(name, array) for name, array in arrays.items()}
+    views = {name: to_matrix(name, array) for name, array in arrays.items() if array is not None}
+    if not views:
+        raise InputError("every view is null")
     for name, matrix in views.items():
         if matrix.shape[0] != len(message.ids):
             raise InputError(

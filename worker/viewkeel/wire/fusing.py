@@ -19,10 +19,10 @@ def fuse(messages: list[BatchMessage]) -> tuple[BatchMessage, list[int]] | None:
     first = messages[0]
     id_lists = [message.ids for message in messages]
     counts = list(map(len, id_lists))
-    views: dict[str, Array] = {}
+    views: dict[str, Array | None] = {}
     for name in first.views:
         arrays = [message.views[name] for message in messages]
-        if len(set(map(type, arrays))) > 1:
+        if set(map(type, arrays)) not in ({list}, {BinaryArray}):
             return None
         fused = (_fuse_lists if isinstance(arrays[0], list) else _fuse_bytes)(arrays, counts)
         if fused is None:

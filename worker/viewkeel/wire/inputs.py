@@ -58,13 +58,13 @@ class _Input(
 
 
 class BatchMessage(_Input, tag="batch"):
-    """New items, seen through one or more views.
+    """New items, seen through one or more views. A view that is null counts as absent.
 
     `learn: false` labels them without changing the model. `by_view: true` adds what each view
     alone would have answered.
     """
 
-    views: Annotated[dict[Name, Array], Meta(min_length=1, max_length=limits.VIEWS)]
+    views: Annotated[dict[Name, Array | None], Meta(min_length=1, max_length=limits.VIEWS)]
     learn: bool = True
     by_view: bool = False
 

@@ -11,13 +11,15 @@ from viewkeel.wire.formats import MESSAGE_BUDGET, Format, encode
 _ROWS_A_MESSAGE = 20_000
 
 
-class _FromStep(msgspec.Struct, kw_only=True):
+class Stamp(msgspec.Struct, kw_only=True):
+    """Which step of which history a result comes from."""
+
     stream: str
     lineage: str
     step: int
 
 
-class Labels(_FromStep, kw_only=True):
+class Labels(Stamp, kw_only=True):
     """Rows `first_row` onwards of the `total_rows` that one step labelled.
 
     With `learned: false` they answer a request that did not change the model, and `step` is the
@@ -33,7 +35,7 @@ class Labels(_FromStep, kw_only=True):
     by_view: dict[str, list[int]] = {}
 
 
-class Metrics(_FromStep, kw_only=True):
+class Metrics(Stamp, kw_only=True):
     """How one step went. `view` names the view that a step of a `views` stream applied."""
 
     mode: Literal["batches", "views"]
@@ -50,7 +52,7 @@ class Metrics(_FromStep, kw_only=True):
     solver: dict[str, float]
 
 
-class StreamEvent(_FromStep, kw_only=True):
+class StreamEvent(Stamp, kw_only=True):
     """A change in what a stream's label IDs stand for, or in the views behind them."""
 
     kind: Literal[

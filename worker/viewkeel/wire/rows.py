@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 else:
     # msgspec takes no union of array types.
     _StoredMatrix = Any
+
+
+class ViewForm(NamedTuple):
+    name: str
+    width: int
+    is_dense: bool
 
 
 class Rows(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,6 +46,11 @@ class Rows(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def widths(self) -> dict[str, int]:
         return {name: matrix.shape[1] for name, matrix in self.views.items()}
+
+    @property
+    def forms(self) -> list[ViewForm]:
+        views = self.views.items()
+        return [ViewForm(name, data.shape[1], isinstance(data, np.ndarray)) for name, data in views]
 
     @property
     def size(self) -> int:

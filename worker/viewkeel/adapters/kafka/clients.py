@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient
 
 from viewkeel.config import Settings
@@ -99,6 +99,14 @@ def plain_errors() -> Iterator[None]:
         while isinstance(cause, SystemError):
             cause = cause.__cause__
         raise cause if isinstance(cause, KafkaException) else error from None
+
+
+def headers_of(message: Message) -> Any:
+    """None if a header's name is not UTF-8, which the client cannot hand over."""
+    try:
+        return message.headers()
+    except (SystemError, UnicodeDecodeError):
+        return None
 
 
 def failure(code: int, reason: str) -> KafkaException:

@@ -1,6 +1,6 @@
 """Reads one input partition. Its small prefetch buffer is the worker's back-pressure."""
 
-import time
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
@@ -15,7 +15,7 @@ from viewkeel.pipeline.intake import Delivery
 _MOST_MESSAGES = 8192
 _GATHER_SECONDS = 0.002
 # Unread offsets that bring nothing for this long are in some producer's open transaction.
-_SILENCE_SECONDS = 0.25
+_SILENCE_SECONDS = 1.0
 
 
 class Source:
@@ -24,7 +24,8 @@ class Source:
         self._accept_change = settings.accept_input_change
         own = {"auto.offset.reset": "error", "enable.partition.eof": True}
         self._consumer = clients.consumer(settings, own)
-        self._heard_at = time.monotonic()
+        self._silence = 0.0
+        self._end = 0
         self.position = 0
 
     def group_position(self) -> int | None:
@@ -43,7 +44,7 @@ class Source:
             self.require_accepted(f"ends at offset {high}, but was read up to {position}")
         self.position = low if position is None else min(max(position, low), high)
         self._consumer.assign([self._at(self.position)])
-        self._heard_at = time.monotonic()
+        self._end = high
         return self.position
 
     def require_accepted(self, change: str) -> None:
@@ -53,29 +54,28 @@ class Source:
     def poll(self, timeout: float) -> Delivery | None:
         first = self._consumer.poll(timeout)
         if first is None:
+            self._silence += timeout
             return None
-        messages = [first, *self._consumer.consume(_MOST_MESSAGES, _GATHER_SECONDS)]
+        self._silence = 0.0
+        messages: list[Any] = [first, *self._consumer.consume(_MOST_MESSAGES, _GATHER_SECONDS)]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if self._is_record(message)]
         if not messages:
             return None
-        self._heard_at = time.monotonic()
-        # Unbound methods, mapped: the cheapest way through many thousands of messages.
-        columns = (Message.key, Message.value, Message.headers, Message.offset)
-        keys, values, headers, offsets = ([*map(column, messages)] for column in columns)
-        delivery = Delivery(keys, values, headers, offsets, messages[0].timestamp()[1] / 1000)  # type: ignore[arg-type]
-        self.position = max(self.position, delivery.offsets[-1] + 1)
-        return delivery
+        self.position = max(self.position, messages[-1].offset() + 1)
+        self._end = max(
+            self._end, self._consumer.get_watermark_offsets(self._at(0), cached=True)[1]
+        )
+        return _delivery_of(messages)
 
     @property
     def lag(self) -> int:
-        _, high = self._consumer.get_watermark_offsets(self._at(0), cached=True)
-        return max(0, high - self.position)
+        return max(0, self._end - self.position)
 
     @property
     def caught_up(self) -> bool:
         # One offset may be a transaction's marker.
-        return self.lag <= 1 or time.monotonic() - self._heard_at > _SILENCE_SECONDS
+        return self.lag <= 1 or self._silence >= _SILENCE_SECONDS
 
     def send_position(self, transactor: Transactor, position: int) -> None:
         """This consumer is no member of the group: fencing rests on the transactional id."""
@@ -94,3 +94,10 @@ class Source:
         if error:
             self.position = max(self.position, message.offset() or 0)
         return not error
+
+
+def _delivery_of(messages: list[Any]) -> Delivery:
+    # Unbound methods, mapped: the cheapest way through many thousands of messages.
+    columns: list[Any] = [Message.key, Message.value, clients.headers_of, Message.offset]
+    keys, values, headers, offsets = ([*map(column, messages)] for column in columns)
+    return Delivery(keys, values, headers, offsets, messages[0].timestamp()[1] / 1000)

@@ -86,7 +86,8 @@ def _call_until_deadline(call: Callable[[float], None], outcome: Future[None]) -
     deadline = time.monotonic() + CALL_TIMEOUT
     while not outcome.done():
         try:
-            outcome.set_result(call(CALL_TIMEOUT))
+            call(CALL_TIMEOUT)
+            outcome.set_result(None)
         except Exception as error:
             is_retriable = isinstance(error, KafkaException) and error.args[0].retriable()
             if is_retriable and time.monotonic() < deadline:

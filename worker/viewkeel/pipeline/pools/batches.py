@@ -5,10 +5,12 @@ from viewkeel.model.base import BatchModel
 from viewkeel.model.inputs import check_views
 from viewkeel.pipeline.pools.joiner import Joiner
 from viewkeel.pipeline.pools.queue import RowQueue
-from viewkeel.wire.rows import Rows
+from viewkeel.wire.rows import Rows, ViewForm
 
 # A stream that holds more than this stops waiting, whatever for.
 MOST_POOLED_BYTES = 256 * 2**20
+# Counting the NaN that fills in for the dense views that some rows lack.
+_MOST_STEP_BYTES = 192 * 2**20
 
 
 class BatchPool:
@@ -21,8 +23,6 @@ class BatchPool:
         self._joiner = Joiner()
         self._ready = RowQueue()
         self._queries = RowQueue()
-        # The width of each view among the waiting rows, and the last offset that had it.
-        self._waiting_views: dict[str, tuple[int, int]] = {}
 
     @property
     def size(self) -> int:
@@ -34,26 +34,32 @@ class BatchPool:
         return min(holder.oldest_offset for holder in holders)
 
     def add(self, rows: Rows, now: float) -> None:
-        check_views(rows.views, self._widths())
         if not rows.learn:
+            # It is checked against the model that answers it.
             self._queries.append(rows, now)
             return
-        last_offset = int(rows.offsets.max())
-        self._waiting_views |= {name: (width, last_offset) for name, width in rows.widths.items()}
+        check_views(rows.views, widths := self._widths())
         if self._is_opening:
             self._opening.append(rows, now)
+        elif rows.views.keys() >= widths.keys():
+            self._ready.append(rows, now)
         else:
-            self._route(rows, now)
+            self._joiner.add(rows, {*widths, *rows.views}, now)
 
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
         """The rows of the next step that is due, if any. `patience` multiplies every wait."""
         if self.size > MOST_POOLED_BYTES:
             patience = 0
-        self._join(now - patience * self._settings.join_wait, now)
+        overdue_from = now - patience * self._settings.join_wait
+        if self._opening.since <= overdue_from:
+            self._end_opening(now)
         enough, wait = self._batch_rule()
-        if len(self._ready) >= enough or self._ready.since <= now - patience * wait:
-            return self._ready.take(max(enough, self._settings.batch_size), span)
-        self._forget_departed_views()
+        row_bytes = 4 * sum(form.width for form in self._forms() if form.is_dense)
+        most = min(max(enough, self._settings.batch_size), _MOST_STEP_BYTES // (row_bytes or 1))
+        if len(self._ready) < most and (joined := self._joiner.release(overdue_from, most)):
+            self._ready.append(joined, now)
+        if len(self._ready) >= min(enough, most) or self._ready.since <= now - patience * wait:
+            return self._ready.take(most, span)
         # A question asked during warm-up gets the warm model's answer.
         if self._model.is_warm or self.size == self._queries.size:
             return self._take_queries(span)
@@ -62,25 +68,21 @@ class BatchPool:
     def waiting(self) -> list[Rows]:
         return [*self._ready, *self._joiner.waiting(), *self._opening, *self._queries]
 
+    def _forms(self) -> set[ViewForm]:
+        return {*self._opening.forms, *self._joiner.forms, *self._ready.forms}
+
     def _widths(self) -> dict[str, int]:
-        waiting = {name: width for name, (width, _) in self._waiting_views.items()}
-        return {**self._model.view_widths, **waiting}
+        """Of the views that a whole item has: the model's, and any new among the waiting rows."""
+        return {**self._model.view_widths, **{form.name: form.width for form in self._forms()}}
 
-    def _route(self, rows: Rows, now: float) -> None:
-        expected = self._widths().keys()
-        if rows.views.keys() >= expected:
-            self._ready.append(rows, now)
-        else:
-            self._joiner.add(rows, expected, now)
-
-    def _join(self, overdue_from: float, now: float) -> None:
-        if (opened := self._opening.since) <= overdue_from:
-            self._is_opening = False
-            for rows in self._opening:
-                self._route(rows, now if rows.views.keys() < self._widths().keys() else opened)
-            self._opening = RowQueue()
-        if joined := self._joiner.release(overdue_from, self._settings.batch_size):
-            self._ready.append(joined, now)
+    def _end_opening(self, now: float) -> None:
+        expected, opened = self._widths().keys(), self._opening.since
+        for rows in self._opening:
+            if rows.views.keys() >= expected:
+                self._ready.append(rows, opened)
+            else:
+                self._joiner.add(rows, expected, now)
+        self._opening, self._is_opening = RowQueue(), False
 
     def _batch_rule(self) -> tuple[int, float]:
         """The rows that make a step due, and the seconds after which fewer do."""
@@ -92,13 +94,6 @@ class BatchPool:
         return min(settings.batch_size, model.warmup_rows), settings.warmup_wait
 
     def _take_queries(self, span: int | None) -> list[Rows]:
-        # One block at a time: two may give different widths to a view that the model lacks.
+        # One block at a time: two may give different widths to one view.
         first = next(iter(self._queries), ())
         return self._queries.take(min(len(first), self._settings.batch_size), span)
-
-    def _forget_departed_views(self) -> None:
-        if self._waiting_views.keys() != self._model.view_widths.keys() or not self.size:
-            oldest = self.oldest_offset
-            self._waiting_views = {
-                name: entry for name, entry in self._waiting_views.items() if entry[1] >= oldest
-            }

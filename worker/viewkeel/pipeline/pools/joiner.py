@@ -1,6 +1,6 @@
 """Joins, by id, the views of an item that come in separate messages."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile
 import numpy as np
 
 from viewkeel.model.types import ItemId, Matrix
-from viewkeel.wire.rows import Rows, stack_view
+from viewkeel.wire.rows import Rows, ViewForm, stack_view
 
 
 @dataclass(slots=True)
@@ -25,10 +25,13 @@ class Joiner:
         self._open: OrderedDict[ItemId, _Item] = OrderedDict()
         self._closed: list[_Item] = []
         self.size = 0
+        # How many rows have a view of each form.
+        self.forms: Counter[ViewForm] = Counter()
 
     def add(self, rows: Rows, expected: Set[str], now: float) -> None:
         views, row_size = frozenset(rows.views), rows.size // len(rows)
         self.size += row_size * len(rows)
+        self.forms += Counter(dict.fromkeys(rows.forms, len(rows)))
         for row, item_id in enumerate(rows.ids):
             item = self._open.get(item_id)
             if item and item.views.isdisjoint(views):
@@ -43,12 +46,17 @@ class Joiner:
             self._open[item_id] = _Item(item_id, now, views, [(rows, row, row_size)])
 
     def release(self, since: float, most: int) -> Rows | None:
-        """The whole items, and up to `most` that have waited from `since` or before."""
+        """Up to `most` items: the whole ones, then those that have waited from `since` on."""
+        items, self._closed = self._closed[:most], self._closed[most:]
         overdue = takewhile(lambda item: item.since <= since, self._open.values())
-        items = self._closed + [self._open.pop(item.id) for item in list(islice(overdue, most))]
-        self._closed = []
+        items += [self._open.pop(item.id) for item in list(islice(overdue, most - len(items)))]
+        if not items:
+            return None
         self.size -= sum(size for item in items for _, _, size in item.sources)
-        return _joined(items) if items else None
+        pieces = _pieces(items)
+        for piece, _ in pieces:
+            self.forms -= Counter(dict.fromkeys(piece.forms, len(piece)))
+        return _joined(items, pieces)
 
     def waiting(self) -> list[Rows]:
         """What is held, unjoined. Adding it to a new joiner continues the wait."""
@@ -79,8 +87,7 @@ def _pieces(items: Iterable[_Item]) -> list[tuple[Rows, np.ndarray]]:
     ]
 
 
-def _joined(items: list[_Item]) -> Rows:
-    pieces = _pieces(items)
+def _joined(items: list[_Item], pieces: list[tuple[Rows, np.ndarray]]) -> Rows:
     views: dict[str, Matrix] = {}
     for name in dict.fromkeys(name for piece, _ in pieces for name in piece.views):
         having = [(piece.views[name], places) for piece, places in pieces if name in piece.views]

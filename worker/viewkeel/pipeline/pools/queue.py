@@ -1,11 +1,11 @@
 """Blocks of rows in order of arrival, taken from the front in batches."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 
 import numpy as np
 
-from viewkeel.wire.rows import Rows
+from viewkeel.wire.rows import Rows, ViewForm
 
 
 class RowQueue:
@@ -13,6 +13,8 @@ class RowQueue:
         self._blocks: deque[tuple[Rows, float]] = deque()
         self._rows = 0
         self.size = 0
+        # How many blocks have a view of each form.
+        self.forms: Counter[ViewForm] = Counter()
 
     def __len__(self) -> int:
         return self._rows
@@ -56,3 +58,4 @@ class RowQueue:
     def _count(self, block: Rows, sign: int) -> None:
         self._rows += sign * len(block)
         self.size += sign * block.size
+        self.forms += Counter(dict.fromkeys(block.forms, sign))

@@ -86,7 +86,9 @@ class ViewPool:
         return expired
 
     def waiting(self) -> list[Rows]:
-        return list(chain(*self._whole, *(view.for_storing() for view in self._open.values())))
+        unfinished = chain.from_iterable(view.for_storing() for view in self._open.values())
+        # In order of arrival, so that what was stored before keeps its place, and its chunks.
+        return [*chain(*self._whole), *sorted(unfinished, key=lambda piece: piece.offsets[0])]
 
     def _release(self, slices: list[Rows]) -> list[Rows]:
         self.size -= sum(piece.size for piece in slices)

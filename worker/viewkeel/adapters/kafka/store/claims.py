@@ -13,6 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
+from viewkeel.adapters.kafka.store.reader import TopicReader
 from viewkeel.adapters.kafka.topics import topic
 from viewkeel.config import Settings
 
@@ -31,8 +32,7 @@ class Claims:
         """The stream's home: this partition, unless another came first."""
         with self._lock:
             if stream not in self._homes:
-                self._producer.produce(self._topic, key=stream, value=str(partition), partition=0)
-                self._producer.flush(CALL_TIMEOUT)
+                self._send_claim(stream, partition)
             deadline = time.monotonic() + CALL_TIMEOUT
             while stream not in self._homes:
                 self._read_one(deadline)
@@ -41,13 +41,29 @@ class Claims:
     def find(self, stream: str) -> int | None:
         with self._lock:
             if stream not in self._homes:
-                _, end = self._consumer.get_watermark_offsets(
-                    TopicPartition(self._topic, 0), CALL_TIMEOUT
-                )
+                end = self._reader.end_of(self._topic, 0)
                 deadline = time.monotonic() + CALL_TIMEOUT
                 while self._read_up_to < end:
                     self._read_one(deadline)
             return self._homes.get(stream)
+
+    def _send_claim(self, stream: str, partition: int) -> None:
+        errors: list[KafkaError | None] = []
+        self._producer.produce(
+            self._topic,
+            str(partition),
+            stream,
+            partition=0,
+            on_delivery=lambda error, _: errors.append(error),
+        )
+        self._producer.flush(CALL_TIMEOUT)
+        if any(errors):
+            raise KafkaException(errors[0])
+
+    @cached_property
+    def _reader(self) -> TopicReader:
+        # On the consumer that follows the log, a question would queue behind its long fetch.
+        return TopicReader(self._settings)
 
     @cached_property
     def _producer(self) -> Producer:

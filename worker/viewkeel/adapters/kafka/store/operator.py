@@ -21,6 +21,7 @@ from viewkeel.errors import BrokerError, InputError, StateError
 from viewkeel.model.base import Model
 from viewkeel.pipeline.observer import Observer
 from viewkeel.pipeline.outbox import Outbox
+from viewkeel.pipeline.residents import require_fit
 from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.outputs import StreamEvent
 
@@ -30,12 +31,12 @@ _ATTEMPTS = 6
 class Operator:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._partitions = Topics(settings).prepare("input").partitions
+        self._topics = Topics(settings)
         self._claims = Claims(settings)
         self._reader = TopicReader(settings)
 
     def streams(self) -> list[Manifest]:
-        ledgers = [self._ledger(partition) for partition in range(self._partitions)]
+        ledgers = map(self._ledger, range(self._partition_count()))
         return [manifest for ledger in ledgers for manifest in ledger.manifests.values()]
 
     def export(self, stream: str) -> Snapshot:
@@ -48,21 +49,30 @@ class Operator:
 
     def install(self, stream: str, model: Model, *, replace: bool) -> Manifest:
         """Start a new lineage of the stream from this model."""
-        home = self._claims.claim(stream, zlib.crc32(stream.encode()) % self._partitions)
+        snapshot = Snapshot.take(stream, model)
+        # A model that does not fit the workers' settings would stop them all.
+        require_fit(snapshot.manifest, self._settings)
+        partitions = self._topics.prepare("input").partitions
+        home = self._claims.claim(stream, zlib.crc32(stream.encode()) % partitions)
         if not replace and stream in self._ledger(home).manifests:
             raise StateError(f"stream {stream!r} has a model; give --replace to discard it")
-        snapshot = Snapshot.take(stream, model)
         self._replace(stream, home, snapshot)
         return snapshot.manifest
 
     def close(self) -> None:
         self._reader.close()
 
+    def _partition_count(self) -> int:
+        name = topic(self._settings, "commits")
+        if name not in (counts := self._topics.partition_counts()):
+            raise StateError(f"there is no topic {name}: no worker has run with this topic prefix")
+        return counts[name]
+
     def _ledger(self, partition: int) -> Ledger:
         return Ledger(self._settings, partition, self._reader)
 
     def _home_of_existing(self, stream: str) -> int:
-        home = self._claims.find(stream)
+        home = self._claims.find(stream) if self._partition_count() else None
         if home is None or stream not in self._ledger(home).manifests:
             raise StateError(f"there is no stream {stream!r} under {self._settings.topic_prefix}")
         return home
