@@ -14,7 +14,9 @@ from viewkeel.model.batches.encoder import encode
 from viewkeel.model.batches.labeller import Labeller, Reading
 from viewkeel.model.batches.memory import LEARNING_BYTES, RESTING_BYTES, Inbox, capacity, thinned
 from viewkeel.model.batches.options import BatchOptions
-from viewkeel.model.batches.review import Findings, Review
+from viewkeel.model.batches.partition import Partitioner
+from viewkeel.model.batches.recall import Case, recall
+from viewkeel.model.batches.review import Findings, review
 from viewkeel.model.batches.roster import Roster
 from viewkeel.model.batches.sample import Sample, join
 from viewkeel.model.batches.schedule import Schedule
@@ -187,43 +189,45 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             self.inbox = Inbox([fresh])
             if len(fresh) < self.minimum_rows:
                 return []
-        review = Review(
+        rng = self.rng()
+        partitioner = Partitioner(
             clusters=self.spec.clusters,
             options=self.options,
             register=self.register,
-            rng=self.rng(),
+            rng=rng,
             step=self.steps,
             is_open=self.schedule.is_open and not (retiring or self.new_view_rows),
             is_suspicious=self.watch.strain >= SUSPICION,
-            sample=fresh,
-            strangeness=np.zeros(len(fresh)),
         )
-        if self.labeller is not None:
-            review.recall(memory, self.labeller)
-        findings = review.conclude()
+        if self.labeller is None:
+            case = Case.first(fresh)
+        else:
+            case = recall(memory, fresh, self.labeller, rng, self.options)
+        findings = review(case, partitioner)
         added = [name for name in findings.labeller.view_names if before and name not in before]
-        self._adopt(findings, len(fresh), views_changed=retiring or bool(added))
+        self._adopt(findings, case.sample, views_changed=retiring or bool(added) or case.relearned)
         alignment = findings.alignment
         figures.alignment_quality = alignment.quality
         figures.changed, figures.churn = alignment.changed, alignment.churn
         figures.solver = {"reviewed_rows": len(alignment.labels)}
         return [Event("view-added", view=name) for name in added] + alignment.events
 
-    def _adopt(self, findings: Findings, fresh: int, *, views_changed: bool) -> None:
+    def _adopt(self, findings: Findings, memory: Sample, *, views_changed: bool) -> None:
         schedule, first = self.schedule, self.labeller is None
-        views_changed |= findings.relearned
         self.labeller = findings.labeller
         if first or findings.births or views_changed or self._is_alarmed():
-            schedule.restart(fresh, in_vain=not (first or findings.births or views_changed))
+            schedule.restart(
+                len(self.inbox), in_vain=not (first or findings.births or views_changed)
+            )
         if first or (findings.births and self.spec.clusters != "auto"):
             schedule.reopen(capacity(self._count))
         elif findings.births or (views_changed and schedule.rows > 2 * self.warmup_rows):
             schedule.open_until = 0
-        schedule.plan(len(findings.memory), capacity(self._count))
+        schedule.plan(len(memory), capacity(self._count))
         if not self.options.schedule:
             schedule.due = None
 
-        memory = findings.memory.compacted()
+        memory = memory.compacted()
         budget = RESTING_BYTES if schedule.due is None else LEARNING_BYTES
         rows = capacity(len(self.labeller.ids), memory.nbytes / len(memory), budget)
         self.memory = thinned(memory, rows, balance=self.options.balance)

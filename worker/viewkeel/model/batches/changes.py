@@ -4,13 +4,17 @@ import msgspec
 import numpy as np
 
 from viewkeel.model.batches.labeller import Labeller, Reading
-from viewkeel.model.batches.norms import ORDINARY, STRANGE
+from viewkeel.model.batches.norms import ORDINARY
 from viewkeel.model.batches.sample import Sample
-from viewkeel.model.batches.watch import ALARM, view_evidence
+from viewkeel.model.batches.watch import SUSPICION, view_evidence
 from viewkeel.model.stages.linalg import sample_rows
 
 # A view has moved if moving it back lowers its median strangeness by this much.
 RELIEF = 0.3
+# A move that leaves this share of the labels as they were needs no further proof.
+SLIGHT = 0.7
+# The mean strangeness of a view that may be broken.
+BROKEN = 0.7
 FITTED_ROWS = 600
 
 
@@ -34,12 +38,12 @@ def is_mixed(clusters: np.ndarray, count: int) -> bool:
     return bool(0 < shares @ shares <= 1 / max(min(count, len(clusters)) / 3, 1.5))
 
 
-def onset_of(reading: Reading, labeller: Labeller) -> int | None:
-    """The row from which some view stopped fitting, if one has."""
+def onset_of(reading: Reading, labeller: Labeller) -> int:
+    """The row from which some view stopped fitting; past the last row if none has."""
     totals = np.cumsum(view_evidence(labeller, reading), axis=0)
     totals = np.vstack([np.zeros_like(totals[:1]), totals])
     strain = totals[-1] - totals.min(axis=0)
-    return int(totals[:, strain.argmax()].argmin()) if strain.max() >= ALARM / 2 else None
+    return int(totals[:, strain.argmax()].argmin()) if strain.max() >= SUSPICION else len(totals)
 
 
 def broken_views(labeller: Labeller, reading: Reading, onset: int) -> list[int]:
@@ -47,7 +51,7 @@ def broken_views(labeller: Labeller, reading: Reading, onset: int) -> list[int]:
     codes = reading.codes.take(slice(onset, None))
     present = codes.present.sum(axis=0)
     misfit = (reading.view_strangeness[onset:] * labeller.leanings).sum(axis=0)
-    suspects = [int(view) for view in np.argsort(-misfit) if misfit[view] > STRANGE * present[view]]
+    suspects = [int(view) for view in np.argsort(-misfit) if misfit[view] > BROKEN * present[view]]
     for count in range(1, min(len(suspects), int(np.count_nonzero(present)) // 2) + 1):
         if _is_usual(labeller.read_codes(codes.without(suspects[:count])), labeller):
             return suspects[:count]
@@ -81,7 +85,7 @@ def moved_views(
         return {}
     # One shapeless cloud can be moved onto any other, and then its mirror image fits as well.
     mirrored = np.median(read(motions, -1).strangeness) - np.median(after.strangeness)
-    return moved if mirrored > 1 or np.median(before.strangeness) < STRANGE else {}
+    return moved if mirrored > 1 or np.mean(before.clusters == after.clusters) > SLIGHT else {}
 
 
 def _is_usual(reading: Reading, labeller: Labeller) -> bool:

@@ -3,32 +3,15 @@
 import msgspec
 import numpy as np
 
-# In a view's own units, where its mean energy is 1. Smaller misfits than this count as none.
-MISFIT_FLOOR = 0.02
-# Strangeness is in standard deviations of the misfit's logarithm, were that normal: a tenth of
-# ordinary rows lie above STRANGE. Rows whose median is below ORDINARY are as usual.
-STRANGE, STRANGE_SHARE = 1.28, 0.1
+from viewkeel.model.stages.misfit import LEAST_SPREAD, log_misfit, norm_of
+
+# Rows whose median strangeness is below this are as usual.
 ORDINARY = 0.5
-LEAST_SPREAD = 0.1
-OUTLYING = 4.0
+# The fence lies past this quantile, by this share of its distance from the median. So it follows
+# the weight of the tail, which gross outliers have left by now.
+TAIL, TAIL_MARGIN = 0.98, 0.7
 # A cluster's own norm counts for as much as the common one once it has this many rows.
 PRIOR_ROWS = 15
-
-
-def log_misfit(misfits: np.ndarray) -> np.ndarray:
-    return np.log(misfits + MISFIT_FLOOR)
-
-
-def norm_of(logs: np.ndarray) -> np.ndarray:
-    """The middle and the spread, both unmoved by a few wild values."""
-    middle, upper = np.quantile(logs, [0.5, 1 - STRANGE_SHARE]) if len(logs) else (0, np.inf)
-    return np.array([middle, max((upper - middle) / STRANGE, LEAST_SPREAD)], np.float32)
-
-
-def fence_of(logs: np.ndarray) -> float:
-    """The log misfit past which a row is an outlier; wider where it rests on few rows."""
-    middle, spread = norm_of(logs)
-    return float(middle + (OUTLYING + 10 / np.sqrt(len(logs))) * spread)
 
 
 class Norms(msgspec.Struct):
@@ -66,5 +49,7 @@ def fit_norms(
     own = np.array([norm_of(logs[clusters == cluster]) for cluster in range(len(sizes))])
     trust = (sizes / (sizes + PRIOR_ROWS)).astype(np.float32)[:, None]
     norms.by_cluster = trust * own + (1 - trust) * norm_of(logs)
-    norms.fence = fence_of(logs)
+    middle, tail = np.quantile(logs, [0.5, TAIL])
+    margin = TAIL_MARGIN + 3 / np.sqrt(len(logs))
+    norms.fence = float(tail + margin * max(tail - middle, 2 * LEAST_SPREAD))
     return norms

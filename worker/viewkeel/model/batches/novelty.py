@@ -4,8 +4,8 @@ import numpy as np
 
 from viewkeel.model.batches.changes import is_mixed
 from viewkeel.model.batches.graph import Grouping, members, renumbered
-from viewkeel.model.batches.norms import STRANGE
 from viewkeel.model.batches.options import BatchOptions
+from viewkeel.model.stages.misfit import STRANGE
 from viewkeel.model.stages.readout import read_out
 
 BIRTH_ROWS = 10
@@ -29,6 +29,8 @@ def add_concepts(
     """
     before, known, links = grouping.groups.copy(), grouping.count, grouping.links
     weights = _balancing_weights(grouping)
+    # A flood of ordinary rows is a cluster growing popular; a flood of strange ones is not.
+    weights[grouping.fresh] = np.maximum(weights[grouping.fresh], strangeness > STRANGE)
     freshness = (links @ (links @ (weights * grouping.fresh))) / (links @ (links @ weights))
     novel = grouping.fresh & (freshness > NOVEL_ROW)
     candidates = int(np.count_nonzero(novel))

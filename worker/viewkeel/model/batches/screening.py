@@ -3,8 +3,8 @@
 import numpy as np
 
 from viewkeel.model.batches.encoder import Codes
-from viewkeel.model.batches.norms import fence_of, log_misfit
 from viewkeel.model.stages.linalg import sample_rows, squared_distances
+from viewkeel.model.stages.misfit import fence_of, log_misfit
 
 REFERENCES = 400
 # A row needs this many like it not to be alone.

@@ -10,11 +10,13 @@ import msgspec
 import numpy as np
 
 from viewkeel.model.batches.labeller import Labeller, Reading
-from viewkeel.model.batches.norms import ORDINARY, STRANGE, STRANGE_SHARE
+from viewkeel.model.batches.norms import ORDINARY
 from viewkeel.model.stages.linalg import squared_distances
+from viewkeel.model.stages.misfit import STRANGE
 
 SUSPICION, ALARM = 7.0, 20.0
-DRIFT_ROWS = 300
+# The drift figure is the excess of strange rows over their usual share, in about the last rows.
+STRANGE_SHARE, DRIFT_ROWS = 0.1, 200
 # What a huddled or outlying row adds, and the shares of such rows that add up to nothing.
 ROW_STRAIN = 1.5
 USUAL_HUDDLED, USUAL_OUTLIERS = 0.1, 0.01
