@@ -1,0 +1,92 @@
+"""Decides which rows of a review belong together, and under which IDs."""
+
+import msgspec
+import numpy as np
+
+from viewkeel.model.batches.changes import is_mixed
+from viewkeel.model.batches.graph import Grouping, renumbered
+from viewkeel.model.batches.novelty import add_concepts
+from viewkeel.model.batches.options import BatchOptions
+from viewkeel.model.batches.recall import Case
+from viewkeel.model.identity import Alignment, Register
+from viewkeel.model.spec import ClusterCount
+from viewkeel.model.stages.readout import read_out
+from viewkeel.model.types import NO_CLUSTER
+
+# A free count is estimated again only while it rests on fewer rows than this, and changed only
+# if the estimates differ by more than this share.
+COUNTING_ROWS, COUNTING_PER_CLUSTER = 500, 12
+RECOUNT = 0.15
+
+
+class Partitioner(msgspec.Struct, kw_only=True):
+    clusters: ClusterCount
+    options: BatchOptions
+    register: Register
+    rng: np.random.Generator
+    step: int
+    # Whether the items may be grouped afresh. If not, each keeps its label.
+    is_open: bool
+    # Whether the fresh rows have shown signs of something new.
+    is_suspicious: bool
+
+    def label(self, case: Case, embedding: np.ndarray) -> tuple[Alignment, np.ndarray]:
+        """The rows' IDs, and a mask of the rows that belong to new concepts."""
+        before, newborn = case.sample.labels, np.zeros(len(embedding), bool)
+        if case.old and self.is_suspicious and self.options.births and not case.explained:
+            grouping = Grouping(embedding, before, case.old, self.rng)
+            newborn = add_concepts(grouping, case.strangeness, self.rng, self.options)
+        if newborn.any():
+            cohorts = np.where(newborn, self.step, self.register.born[before])
+            self._make_room(grouping, cohorts, self.register.dormant[np.unique(before)].sum())
+            found, before = grouping.groups, np.where(newborn, NO_CLUSTER, before)
+        elif not case.old:
+            found, before = self._solve(embedding, self.clusters), np.full_like(before, NO_CLUSTER)
+        else:
+            found = self._regroup(case, embedding) if self.is_open else renumbered(before)
+
+        forced = case.old > 0 and self._is_refining and not newborn.any()
+        alignment = self.register.align(before, found, self.step, forced=forced)
+        alignment.changed = int((alignment.labels != before)[: case.old].sum())
+        alignment.churn = alignment.changed / max(case.old, 1)
+        return alignment, newborn
+
+    @property
+    def _is_refining(self) -> bool:
+        """Whether the stream has shown nothing new since its first clusters were found."""
+        return bool(np.ptp(self.register.born) == 0)
+
+    def _regroup(self, case: Case, embedding: np.ndarray) -> np.ndarray:
+        """Solve again, provided that the fresh rows show most of the clusters."""
+        groups = renumbered(case.sample.labels)
+        count, shown = int(groups.max()) + 1, np.unique(groups[case.old :])
+        if count > 1 and not is_mixed(groups[case.old :], count):
+            return groups
+        if self.clusters == "auto":
+            return self._recount(embedding, groups, case.old)
+        if self._is_refining or len(shown) == count:
+            return self._solve(embedding, self.clusters, groups)
+        # The absent clusters may be gone for good, so the others get the whole count at first.
+        rows = np.isin(groups, shown)
+        groups[rows] = count + self._solve(embedding[rows], self.clusters, groups[rows])
+        grouping = Grouping(embedding, groups, case.old, self.rng)
+        self._make_room(grouping, rows, count - len(shown))
+        return grouping.groups
+
+    def _recount(self, embedding: np.ndarray, groups: np.ndarray, old: int) -> np.ndarray:
+        count = int(groups.max()) + 1
+        if old < max(COUNTING_ROWS, COUNTING_PER_CLUSTER * count):
+            found = self._solve(embedding, "auto", groups)
+            if not 0 < abs(found.max() + 1 - count) <= RECOUNT * count:
+                return found
+        return self._solve(embedding, count, groups)
+
+    def _solve(
+        self, embedding: np.ndarray, count: ClusterCount, warm: np.ndarray | None = None
+    ) -> np.ndarray:
+        return read_out(embedding, count, self.rng, self.options, warm)
+
+    def _make_room(self, grouping: Grouping, cohorts: np.ndarray, absent: int) -> None:
+        """Keep to a fixed count, though distinct clusters need not make room for absent ones."""
+        if self.clusters != "auto":
+            grouping.merge_down(self.clusters, self.clusters + absent, cohorts)
