@@ -1,6 +1,6 @@
 import pytest
 
-from viewkeel.adapters.files import delimited
+from viewkeel.adapters.files.tables import delimited
 from viewkeel.errors import InputError
 
 CLEAN = "id,label,a_0,a_1,b_0,b_1\nx,cat,1.5,2,3,4.25\ny,dog,5,6.5,7,8\nz,cat,9,10,11.5,12\n"
@@ -13,6 +13,7 @@ SAVED = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
+    "inch mark": CLEAN.replace("dog", '5" dog'),
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": GERMAN,
     "quoted decimal commas": "".join(f'"{row}"\n' for row in GERMAN.split()).replace(";", '","'),
@@ -52,6 +53,7 @@ def test_an_empty_cell_is_missing(read, file, cell):
         ("id;a;b\nx;1,234;7\ny;2,500;8\n", "line 2: the comma in '1,234' may mark"),
         ("id,a,b\nx,$1.20,7.5\ny,$2.50,8\n", r"line 2: column 'a' holds '\$1.20'"),
         ("a,b\n1,2,3\n4,5,6\n", "line 1: the header names 2 columns"),
+        ('a,b,note\n1.5,2,x\n3.5,4,"y\n5.5,6,z\n', "line 3: a quoted cell is not properly closed"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.split("\n")[0], "no rows"),
         ("\n\n", "no rows"),

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from viewkeel.adapters.files import json_lines
+from viewkeel.adapters.files.tables import json_lines
 from viewkeel.errors import InputError
 
 RECORDS = [

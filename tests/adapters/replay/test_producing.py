@@ -6,7 +6,7 @@ import pytest
 
 from viewkeel.adapters.files.dataset import Dataset, View
 from viewkeel.adapters.replay import producing
-from viewkeel.adapters.replay.digits import endless_digits
+from viewkeel.adapters.replay.demo.digits import endless_digits
 
 
 def test_a_view_is_sent_for_the_items_that_have_it():

@@ -35,7 +35,7 @@ def command(settings: Settings, stream: str, rate: float) -> None:
         _produce(settings, stream, rate)
         return
 
-    from viewkeel.adapters.replay.digits import digits
+    from viewkeel.adapters.replay.demo.digits import digits
 
     dataset = digits()
     click.echo(f"{dataset.description}.\nThe true digits are only used for scoring.")
@@ -45,7 +45,7 @@ def command(settings: Settings, stream: str, rate: float) -> None:
 
 
 def _run(dataset: "Dataset", mode: "Mode") -> None:
-    from viewkeel.adapters.replay.demo import run_with_restart
+    from viewkeel.adapters.replay.demo.restart import run_with_restart
     from viewkeel.adapters.replay.summary import summarise
     from viewkeel.adapters.report.text import overall_line, step_line
 
@@ -73,7 +73,7 @@ def _run(dataset: "Dataset", mode: "Mode") -> None:
 def _produce(settings: Settings, stream: str, rate: float) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        from viewkeel.adapters.replay.digits import endless_digits
+        from viewkeel.adapters.replay.demo.digits import endless_digits
         from viewkeel.adapters.replay.producing import send
 
         with producer_for(settings, stream) as producer:

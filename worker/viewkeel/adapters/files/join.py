@@ -54,6 +54,7 @@ def join(parts: list[Part]) -> Dataset:
                 )
             if name in views:
                 raise InputError(f"{part.path}: another file also gives a view named {name!r}")
+            limits.require_at_most(limits.NAME_LENGTH, len(name), "characters in a view's name")
             views[name] = view.rearranged(rows)
     return Dataset(ids, views, _truth(parts, placements))
 
@@ -106,8 +107,13 @@ def _truth(parts: list[Part], placements: list[np.ndarray]) -> np.ndarray | None
     numbers = {"": ABSENT}
     for part, rows in zip(parts, placements, strict=True):
         if part.truth is not None:
-            classes = [normalize("NFKC", name) for name in _as_text(part.truth).tolist()]
-            coded = np.array([numbers.setdefault(name, len(numbers) - 1) for name in classes])
+            classes = _as_text(part.truth).tolist()
+            # Two spellings of one accented letter are one class.
+            own = {
+                name: numbers.setdefault(normalize("NFC", name), len(numbers) - 1)
+                for name in dict.fromkeys(classes)
+            }
+            coded = np.fromiter(map(own.__getitem__, classes), int, len(classes))
             truth = np.where((truth == ABSENT) & (rows != ABSENT), coded[rows], truth)
     return truth if (truth != ABSENT).any() else None
 

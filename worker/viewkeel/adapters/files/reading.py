@@ -16,21 +16,22 @@ from viewkeel.errors import InputError
 
 # Each module is imported when its format is met, and has `open_source(path, layout)`.
 READERS = {
-    ".npz": "numpy_files",
-    ".npy": "numpy_files",
-    ".csv": "delimited",
-    ".tsv": "delimited",
-    ".txt": "delimited",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".jsonl": "json_lines",
-    ".ndjson": "json_lines",
-    ".mat": "matlab",
+    ".npz": "arrays.numpy_files",
+    ".npy": "arrays.numpy_files",
+    ".csv": "tables.delimited",
+    ".tsv": "tables.delimited",
+    ".txt": "tables.delimited",
+    ".parquet": "tables.parquet",
+    ".pq": "tables.parquet",
+    ".jsonl": "tables.json_lines",
+    ".ndjson": "tables.json_lines",
+    ".mat": "arrays.matlab",
 }
 NAMES_SHOWN = 6
 
 
-def read_dataset(paths: Sequence[Path], layout: Layout = Layout()) -> Dataset:  # noqa: B008
+def read_dataset(paths: Sequence[Path], layout: Layout | None = None) -> Dataset:
+    layout = layout or Layout()
     sources = [_open(path, layout) for path in paths]
     _require_named_fields(sources, layout)
     all_roles = _assign_roles(sources, layout)

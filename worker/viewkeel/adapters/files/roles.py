@@ -17,7 +17,8 @@ TRUTH_NAMES = (
 )
 LABEL_LIKE = re.compile(r"(.*[\W_])?(label|class|cluster|category|target|truth)s?([\W_]?id)?", re.I)
 ID_LIKE = re.compile(r"(?i:(.*[\W_])?(id|key|index|no|nr|timestamp|time|date))|.*[a-z]I[dD]")
-NUMBERED = re.compile(r"(.*?)[\W_]*\d+\W*")
+# Matched against the reversed name, which takes linear time.
+NUMBER_AT_END = re.compile(r"\W*\d+[\W_]*")
 FIRST_WORD = re.compile(r"[\W_]")
 # Columns are split into views by prefix only where this many have one for each that has none.
 PREFIXED_RATIO = 3
@@ -94,8 +95,13 @@ def _guess_ids(fields: list[Field], in_table: bool) -> str | None:
 
 
 def _counts_rows(field: Field) -> bool:
-    numbered = NUMBERED.fullmatch(field.name)
-    return field.rising and not (numbered and numbered[1])
+    return field.rising and not _before_number(field.name)
+
+
+def _before_number(name: str) -> str | None:
+    """`image` for `image_12`; None for a name that does not end in a number."""
+    number = NUMBER_AT_END.match(name[::-1])
+    return name[: -number.end()] if number else None
 
 
 def _guess_truth(fields: list[Field]) -> str | None:
@@ -127,8 +133,8 @@ def _chosen(view: str, fields: list[Field]) -> dict[str, list[str]]:
 def _group_columns(columns: list[Field], roles: Roles, stem: str, by_prefix: bool) -> None:
     prefixes = defaultdict(list)
     for column in columns:
-        numbered = NUMBERED.fullmatch(column.name)
-        prefixes[numbered[1] if numbered else FIRST_WORD.split(column.name)[0]].append(column.name)
+        prefix = _before_number(column.name)
+        prefixes[FIRST_WORD.split(column.name)[0] if prefix is None else prefix].append(column.name)
     groups = {prefix: names for prefix, names in prefixes.items() if prefix and len(names) > 1}
     grouped = {name for names in groups.values() for name in names}
     loose = [column for column in columns if column.name not in grouped]

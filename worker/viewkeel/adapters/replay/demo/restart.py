@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from viewkeel.adapters.files.dataset import Dataset
-from viewkeel.adapters.replay.digits import CLASSES
+from viewkeel.adapters.replay.demo.digits import CLASSES
 from viewkeel.adapters.replay.feeds import FileFeed
 from viewkeel.adapters.replay.results import Step
 from viewkeel.adapters.replay.running import Replay

@@ -2,8 +2,10 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -11,12 +13,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from viewkeel import limits
-from viewkeel.adapters.files import dialect
-from viewkeel.adapters.files.cells import MISSING, field_of_texts, is_number
-from viewkeel.adapters.files.dialect import Record
 from viewkeel.adapters.files.layout import Layout
-from viewkeel.adapters.files.tables import SAMPLE_ROWS, Table
-from viewkeel.adapters.files.text import open_text
+from viewkeel.adapters.files.tables import dialect
+from viewkeel.adapters.files.tables.cells import MISSING, field_of_texts, is_number
+from viewkeel.adapters.files.tables.dialect import Record
+from viewkeel.adapters.files.tables.table import SAMPLE_ROWS, Table
+from viewkeel.adapters.files.tables.text import open_text
 from viewkeel.errors import InputError
 
 SAMPLE_CHARACTERS = 2**19
@@ -36,7 +38,7 @@ class Delimited(Table):
         self._decimal = layout.decimal or dialect.find_decimal(path, rows)
         columns = zip_longest(*(row.cells for row in rows), fillvalue="")
         self.fields = list(map(field_of_texts, self._names, columns))
-        self._blocks_of = max(BLOCK_BYTES, 4 * max(map(len, lines)))
+        self._block_bytes = max(BLOCK_BYTES, 4 * max(map(len, lines)))
         self.notes = [
             f"{DELIMITER_NAMES.get(self._delimiter, repr(self._delimiter))}-separated",
             *(["decimal commas"] if self._decimal == "," else []),
@@ -47,6 +49,7 @@ class Delimited(Table):
         lists = {field.name for field in self.fields if field.kind == "matrix"}
         numbers = [name for name in features if name not in lists]
         types = dict.fromkeys(keys + features, pa.string()) | dict.fromkeys(numbers, pa.float64())
+        self._require_closed_quotes()
         try:
             with self._open(types) as reader:
                 for batch in reader:
@@ -89,7 +92,7 @@ class Delimited(Table):
             pa.OSFile(str(self.path)),
             pyarrow.csv.ReadOptions(
                 use_threads=False,
-                block_size=self._blocks_of,
+                block_size=self._block_bytes,
                 skip_rows=self._skipped,
                 column_names=self._names,
             ),
@@ -106,10 +109,18 @@ class Delimited(Table):
             ),
         )
 
-    def _rows(self) -> Iterator[Record]:
+    def _require_closed_quotes(self) -> None:
+        """Arrow would take all the rows after a stray quote for one cell, and say nothing."""
+        with self.path.open("rb") as file:
+            chunks = iter(partial(file.read, BLOCK_BYTES), b"")
+            quotes = sum(chunk.count(b'"') for chunk in chunks if b'"' in chunk)
+        if quotes % 2:
+            deque(self._rows(strict=True), maxlen=0)
+
+    def _rows(self, *, strict: bool = False) -> Iterator[Record]:
         """The records that Arrow reads as rows."""
-        with open_text(self.path) as file:
-            for row in dialect.records(file, self._delimiter):
+        with open_text(self.path) as file, _naming(self.path):
+            for row in dialect.records(file, self._delimiter, strict=strict):
                 if row.line > self._skipped and (row.filled or len(row.cells) == len(self._names)):
                     yield row
 
@@ -136,9 +147,15 @@ def _first_lines(path: Path) -> list[str]:
         return lines + file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_ROWS]
 
 
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except csv.Error as error:
+        raise InputError(f"{path}, {error}") from error
+
+
 def open_source(path: Path, layout: Layout) -> Delimited:
     csv.field_size_limit(limits.MESSAGE_BYTES)
-    try:
+    with _naming(path):
         return Delimited(path, layout)
-    except csv.Error as error:
-        raise InputError(f"{path} is not a CSV file: {error}") from error

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from viewkeel import limits
-from viewkeel.adapters.files.arrays import Arrays
+from viewkeel.adapters.files.arrays.named import Arrays
 from viewkeel.adapters.files.disk import DiskArray
 from viewkeel.adapters.files.layout import Layout
 from viewkeel.adapters.files.roles import matches

@@ -8,7 +8,7 @@ import numpy as np
 from viewkeel.adapters.files.source import Field
 
 MISSING = frozenset(("", " ", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"))
-NUMBER = re.compile(r"\s*[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)\s*", re.I)
+NUMBER = re.compile(r"\s*[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)\s*", re.I)
 # 1,234.5, 12 % or $3. Such a column must be refused by name: as text it would be left out.
 FORMATTED_NUMBER = re.compile(
     r"[\s'(+\-\N{MINUS SIGN}$€£¥]*(\d{1,3}([\s.,'\u2019]\d{3})+|\d+)([.,]\d+)?[\s%)$€£¥-]*"

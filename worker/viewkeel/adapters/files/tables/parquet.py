@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from viewkeel.adapters.files.layout import Layout
-from viewkeel.adapters.files.tables import Table, field_of_column, flattened
+from viewkeel.adapters.files.tables.table import Table, field_of_column, flattened
 from viewkeel.errors import InputError
 
 FIRST_ROWS = 200

@@ -11,7 +11,7 @@ import numpy as np
 from pymatreader import read_mat
 from scipy import sparse
 
-from viewkeel.adapters.files.arrays import Arrays, classes_if_one_hot
+from viewkeel.adapters.files.arrays.named import Arrays, classes_if_one_hot
 from viewkeel.adapters.files.layout import Layout
 from viewkeel.adapters.files.roles import ID_NAMES, TRUTH_NAMES, matches, plain
 from viewkeel.adapters.files.source import Field

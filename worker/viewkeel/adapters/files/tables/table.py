@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewkeel import limits
-from viewkeel.adapters.files.cells import field_of_texts
 from viewkeel.adapters.files.dataset import ABSENT, View, checked
 from viewkeel.adapters.files.disk import DiskArray
 from viewkeel.adapters.files.source import Field, Part, Roles
+from viewkeel.adapters.files.tables.cells import field_of_texts
 from viewkeel.errors import InputError
 
 SAMPLE_ROWS = 1_000

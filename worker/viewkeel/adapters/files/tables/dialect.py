@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from viewkeel.adapters.files.cells import is_number, is_text
 from viewkeel.adapters.files.roles import ID_NAMES, TRUTH_NAMES, plain
+from viewkeel.adapters.files.tables.cells import is_number, is_text
 from viewkeel.errors import InputError
 
 DELIMITERS = ",;\t|"
@@ -29,12 +29,15 @@ class Record(NamedTuple):
         return [cell for cell in self.cells if cell.strip()]
 
 
-def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
-    reader = csv.reader(lines, delimiter=delimiter)
+def records(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[Record]:
+    reader = csv.reader(lines, delimiter=delimiter, strict=strict)
     line = 1
-    for cells in reader:
-        yield Record(line, reader.line_num, cells)
-        line = reader.line_num + 1
+    try:
+        for cells in reader:
+            yield Record(line, reader.line_num, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise csv.Error(f"line {line}: a quoted cell is not properly closed ({error})") from error
 
 
 def usual_width(rows: list[Record]) -> int:

@@ -13,8 +13,8 @@ import pyarrow.json
 
 from viewkeel.adapters.files.layout import Layout
 from viewkeel.adapters.files.source import Field
-from viewkeel.adapters.files.tables import Table, field_of_column, flattened
-from viewkeel.adapters.files.text import open_text
+from viewkeel.adapters.files.tables.table import Table, field_of_column, flattened
+from viewkeel.adapters.files.tables.text import open_text
 from viewkeel.errors import InputError
 
 BLOCK_CHARACTERS = 8 * 2**20

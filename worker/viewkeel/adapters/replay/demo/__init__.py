@@ -1,0 +1,1 @@
+"""Data and a scenario that need nothing but the installed package."""
