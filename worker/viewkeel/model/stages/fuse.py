@@ -17,9 +17,8 @@ IMPUTATION_RIDGE = 0.002
 # The lift is this over the number of dimensions that the rows fill.
 LIFT = 2.0
 # An axis with a greater kurtosis describes only a few rows.
-HEAVY_TAILS = 6.0
+HEAVY_TAILS = 5.0
 LEAST_ENERGY = 1e-4
-COMMON = 1.0
 
 
 class Fusion(msgspec.Struct, kw_only=True):
@@ -98,7 +97,7 @@ def fit_fusion(
     metric = _of_unit_energy(np.diag(emphasis), covariance)
     if options.agreement and agreement.strength:
         common = agreement.common_axes(EMBEDDING_WIDTH).astype(np.float64)
-        metric += COMMON * agreement.strength * _of_unit_energy(common @ common.T, covariance)
+        metric += agreement.strength * _of_unit_energy(common @ common.T, covariance)
     axes, energy = _embedding_axes(metric, covariance)
 
     loadings = covariance @ axes / np.sqrt(energy + LEAST_ENERGY)

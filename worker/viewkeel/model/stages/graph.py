@@ -18,7 +18,6 @@ RANK_OFFSET = 6
 # group far from all others keeps to itself.
 REACH, NEAR_RANK = 6.0, 4
 MUTUAL_WEIGHT = 3.0
-DN = 0.5
 SPARE_VECTORS = 6
 # Points along a line need the extra passes: their eigenvalues crowd together.
 PASSES, MOST_PASSES = 3, 5
@@ -29,7 +28,7 @@ AMPLIFICATION = 6.0
 MOST_DEGREE = 80
 CROWDED = 0.99
 # The walk runs until the last cluster's mode has faded to this weight.
-LAST_WEIGHT = 0.5
+LAST_WEIGHT = 0.55
 LAST_VALUE_RANGE = (0.01, 0.99999)
 
 
@@ -64,10 +63,8 @@ def neighbour_graph(points: np.ndarray, neighbours: int, *, mutual: bool) -> spa
     graph = links + back
     if mutual:
         graph += 2 * MUTUAL_WEIGHT * links.multiply(back).sqrt()
-    # Dividing by the degrees twice keeps dense spots from drawing the walk (Coifman and Lafon).
-    for power in (DN, 0.5):
-        scale = (graph.sum(axis=1) + TINY) ** -power
-        graph.data *= np.repeat(scale, np.diff(graph.indptr)) * scale[graph.indices]
+    scale = (graph.sum(axis=1) + TINY) ** -0.5
+    graph.data *= np.repeat(scale, np.diff(graph.indptr)) * scale[graph.indices]
     return graph
 
 

@@ -3,9 +3,18 @@
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.linalg import distance_factors, squared_distances, squared_lengths
+from viewkeel.model.stages.linalg import (
+    distance_factors,
+    sample_rows,
+    squared_distances,
+    squared_lengths,
+)
 
 ROUNDS = 30
+# Centres have settled once no more than this share of the points change sides.
+SETTLED_SHARE = 0.002
+# Starts are compared on a sample of this size, or larger where there are many clusters.
+TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER = 1_000, 40
 # Squared distances up to this are rounding errors.
 SAME_POINT = 1e-6
 
@@ -52,7 +61,7 @@ def lloyd(
     groups = np.full(len(points), -1)
     for _ in range(rounds):
         previous, groups = groups, nearest_centre(points, centres)
-        if np.array_equal(previous, groups):
+        if np.count_nonzero(previous != groups) <= SETTLED_SHARE * len(points):
             break
         centres = group_means(points, groups, len(centres))[np.flatnonzero(np.bincount(groups))]
     errors = points - centres[nearest_centre(points, centres)]
@@ -63,5 +72,7 @@ def best_centres(
     points: np.ndarray, count: int, restarts: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """The centres and the error of the best of several fresh starts."""
-    runs = (lloyd(points, seed_centres(points, count, rng)) for _ in range(restarts))
-    return min(runs, key=lambda run: run[1])
+    trial = points[sample_rows(len(points), max(TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER * count), rng)]
+    runs = (lloyd(trial, seed_centres(trial, count, rng)) for _ in range(restarts))
+    centres = min(runs, key=lambda run: run[1])[0]
+    return lloyd(points, seed_centres(points, count, rng, centres))

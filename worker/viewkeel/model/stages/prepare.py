@@ -17,7 +17,7 @@ from viewkeel.model.stages.linalg import (
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.types import Matrix
 
-CODE_WIDTH = 50
+CODE_WIDTH = 42
 # Random directions outside the axes, which measure how much of a row its code leaves out.
 PROBES = 6
 DENSE_FIT_ROWS, SPARSE_FIT_ROWS = 2_000, 10_000

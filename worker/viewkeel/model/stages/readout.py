@@ -27,7 +27,7 @@ EMBEDDING_COLUMNS = 8
 # Restarts cost in proportion to the count, so they share a number of centres.
 MOST_RESTARTS, RESTART_CENTRES = 8, 400
 # A fresh start must have at most this share of the warm start's error to replace it.
-FRESH_ERROR = 0.97
+FRESH_ERROR = 0.995
 
 
 def read_out(

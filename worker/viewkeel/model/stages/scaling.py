@@ -18,7 +18,7 @@ FENCE_ROWS = 256
 # A column that varies by less, against its size or outright, holds only rounding errors.
 RELATIVE_RESOLUTION, RESOLUTION = 3e-7, 1e-34
 # Columns far smaller than their fellows are raised less than in full.
-SPREAD_FLOOR = 0.3
+SPREAD_FLOOR = 0.5
 
 
 def holds_counts(sample: np.ndarray | sparse.csr_array) -> bool:
