@@ -10,13 +10,13 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.model.base import BatchModel
 from viewkeel.model.batches.census import Census
-from viewkeel.model.batches.encoder import encode
-from viewkeel.model.batches.labeller import Labeller, Reading
+from viewkeel.model.batches.labelling.encoder import encode
+from viewkeel.model.batches.labelling.labeller import Labeller, Reading
+from viewkeel.model.batches.learning.partition import Partitioner
+from viewkeel.model.batches.learning.recall import Case, recall
+from viewkeel.model.batches.learning.review import Findings, review
 from viewkeel.model.batches.memory import LEARNING_BYTES, RESTING_BYTES, Inbox, capacity, thinned
 from viewkeel.model.batches.options import BatchOptions
-from viewkeel.model.batches.partition import Partitioner
-from viewkeel.model.batches.recall import Case, recall
-from viewkeel.model.batches.review import Findings, review
 from viewkeel.model.batches.roster import Roster
 from viewkeel.model.batches.sample import Sample, join
 from viewkeel.model.batches.schedule import Schedule
@@ -129,7 +129,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         fits = reading.legible & ~(reading.outliers & self.options.outliers)
         return Labelling(
             np.where(fits, self.labeller.ids[reading.clusters], NO_CLUSTER),
-            np.where(fits, reading.margin, 0),
+            np.where(fits, reading.confidence, 0),
             self.labeller.each_view(reading.codes) if by_view else {},
         )
 
@@ -153,8 +153,10 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         if not (events or self._is_collecting()):
             self.inbox.blocks.clear()
         elif len(rows):
-            rows = rows[sample_rows(len(rows), capacity(self._count), self.rng())]
-            self.inbox.add(Sample.of(views, ids).only(self.view_widths).take(rows))
+            if len(rows) > capacity(self._count):
+                rows = rows[sample_rows(len(rows), capacity(self._count), self.rng())]
+            kept = {name: data[rows] for name, data in views.items() if name in self.view_widths}
+            self.inbox.add(Sample.of(kept, [ids[row] for row in rows.tolist()]))
         return events
 
     def _is_collecting(self) -> bool:
@@ -184,7 +186,8 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         fresh = join(self.inbox.blocks).only(self.view_widths)
         memory = self.memory.only(self.view_widths)
         before = self.labeller.view_names if self.labeller else []
-        if not memory.views:
+        if not len(memory):
+            # The stream has only begun, or has retired every view that the memory had.
             self.labeller, self.memory, self.schedule.due = None, Sample.of({}, []), 0
             self.inbox = Inbox([fresh])
             if len(fresh) < self.minimum_rows:
@@ -215,17 +218,15 @@ class AutoBatches(BatchModel, tag="auto-batches"):
     def _adopt(self, findings: Findings, memory: Sample, *, views_changed: bool) -> None:
         schedule, first = self.schedule, self.labeller is None
         self.labeller = findings.labeller
-        if first or findings.births or views_changed or self._is_alarmed():
-            schedule.restart(
-                len(self.inbox), in_vain=not (first or findings.births or views_changed)
-            )
+        upheaval = first or findings.births or views_changed
+        if upheaval or self._is_alarmed():
+            schedule.restart(len(self.inbox), in_vain=not upheaval)
+        # A fixed count has to be shared out again after births. Otherwise labels stay as they are.
         if first or (findings.births and self.spec.clusters != "auto"):
             schedule.reopen(capacity(self._count))
         elif findings.births or (views_changed and schedule.rows > 2 * self.warmup_rows):
             schedule.open_until = 0
-        schedule.plan(len(memory), capacity(self._count))
-        if not self.options.schedule:
-            schedule.due = None
+        schedule.plan(len(memory), capacity(self._count) * self.options.schedule)
 
         memory = memory.compacted()
         budget = RESTING_BYTES if schedule.due is None else LEARNING_BYTES

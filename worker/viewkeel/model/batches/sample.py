@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
+from viewkeel.model.stages.prepare import present_rows
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix, Views
 
 # A dense view with at most this share of cells in use is kept in sparse form.
@@ -47,8 +48,13 @@ class Sample(msgspec.Struct):
         return Sample.of(views, [ids[row] for row in rows.tolist()], self.labels[rows])
 
     def only(self, names: Iterable[str]) -> "Sample":
+        """These views, and the items that have any of them."""
         views = {name: self.views[name] for name in names if name in self.views}
-        return msgspec.structs.replace(self, views=views)
+        present = np.zeros(len(self), bool)
+        for data in views.values():
+            present |= present_rows(data)
+        sample = msgspec.structs.replace(self, views=views)
+        return sample if present.all() else sample.take(np.flatnonzero(present))
 
     def erase(self, name: str, rows: int) -> None:
         """Make the first `rows` items lack a view."""
@@ -93,6 +99,8 @@ def _as_sparse(data: Matrix | None, shape: tuple[int, int]) -> sparse.csr_array:
 
 
 def _compact(data: Matrix) -> Matrix:
-    if sparse.issparse(data) or np.count_nonzero(data != 0) > SPARSE_SHARE * data.size:
+    if sparse.issparse(data):
         return data
-    return _as_sparse(data, data.shape)
+    # An empty sparse row means a missing view, which a view of plain zeros is not.
+    filled = np.count_nonzero(data != 0)
+    return _as_sparse(data, data.shape) if len(data) < filled < SPARSE_SHARE * data.size else data

@@ -9,8 +9,8 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from viewkeel.model.batches.labeller import Labeller, Reading
-from viewkeel.model.batches.norms import ORDINARY
+from viewkeel.model.batches.labelling.labeller import Labeller, Reading
+from viewkeel.model.batches.labelling.norms import ORDINARY
 from viewkeel.model.stages.linalg import squared_distances
 from viewkeel.model.stages.misfit import STRANGE
 
@@ -22,7 +22,7 @@ ROW_STRAIN = 1.5
 USUAL_HUDDLED, USUAL_OUTLIERS = 0.1, 0.01
 # A row that fits poorly is huddled if this many of the last such rows are nearer than its anchor.
 HUDDLE, STRANGERS = 4, 64
-MOST_COMPARED = 192
+MOST_COMPARED = 128
 
 _NONE = partial(np.zeros, 0, np.float32)
 

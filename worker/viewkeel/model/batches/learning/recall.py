@@ -3,11 +3,12 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.batches.changes import Motion, broken_views, moved_views, onset_of
-from viewkeel.model.batches.labeller import Labeller
+from viewkeel.model.batches.labelling.labeller import Labeller
+from viewkeel.model.batches.learning.changes import Motion, broken_views, moved_views, onset_of
 from viewkeel.model.batches.memory import FEWEST_ROWS
 from viewkeel.model.batches.options import BatchOptions
 from viewkeel.model.batches.sample import Sample, join
+from viewkeel.model.stages.prepare import present_rows
 
 
 class Case(msgspec.Struct):
@@ -68,5 +69,6 @@ def recall(
         sample, reading.strangeness, reading.outliers, bool(motions or broken), bool(broken)
     )
     # Nothing ties a row that has only new views to the clusters.
-    case.keep(np.append(np.ones(len(memory), bool), reading.legible))
+    known = [present_rows(sample.views[name]) for name in memory.views]
+    case.keep(np.any(known, axis=0) & np.append(np.ones(len(memory), bool), reading.legible))
     return case

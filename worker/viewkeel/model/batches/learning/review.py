@@ -3,21 +3,22 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.batches.encoder import Codes, Encoder, fit_encoder
-from viewkeel.model.batches.labeller import Labeller, fit_labeller
+from viewkeel.model.batches.labelling.encoder import Codes, Encoder, fit_encoder
+from viewkeel.model.batches.labelling.labeller import Labeller, fit_labeller
+from viewkeel.model.batches.labelling.norms import ORDINARY
+from viewkeel.model.batches.learning.partition import Partitioner
+from viewkeel.model.batches.learning.recall import Case
+from viewkeel.model.batches.learning.screening import find_strays
 from viewkeel.model.batches.memory import seniority
-from viewkeel.model.batches.norms import ORDINARY
 from viewkeel.model.batches.options import BatchOptions
-from viewkeel.model.batches.partition import Partitioner
-from viewkeel.model.batches.recall import Case
-from viewkeel.model.batches.screening import find_strays
 from viewkeel.model.identity import Alignment, Register
-from viewkeel.model.spec import ClusterCount
 from viewkeel.model.stages.prepare import present_rows
 
 SCREENINGS = 2
 # A cluster that has moved keeps the later half of its rows, and at least this many.
 KEPT_ROWS = 30
+# Fewer fresh rows do not show that it has.
+TELLING_ROWS = 5
 # Where more of the fresh rows than this are outliers, it is the model that is out of date.
 MOST_OUTLIERS = 0.3
 
@@ -34,7 +35,7 @@ def review(case: Case, partitioner: Partitioner) -> Findings:
     """Leaves in `case.sample` the rows worth remembering, under their new labels."""
     options, register, rng = partitioner.options, partitioner.register, partitioner.rng
     offered = max(len(case.strangeness), 1)
-    encoder, codes = _fit_encoder(case, partitioner.clusters, rng, options)
+    encoder, codes = _fit_encoder(case, rng, options)
     embedding = encoder.embed(codes)
     alignment, newborn = partitioner.label(case, embedding)
     case.sample.labels = alignment.labels
@@ -52,13 +53,12 @@ def review(case: Case, partitioner: Partitioner) -> Findings:
 
 
 def _fit_encoder(
-    case: Case, clusters: ClusterCount, rng: np.random.Generator, options: BatchOptions
+    case: Case, rng: np.random.Generator, options: BatchOptions
 ) -> tuple[Encoder, Codes]:
-    """Rows that resemble no others leave the case, as do those that have no view left."""
-    case.keep(np.any([present_rows(data) for data in case.sample.views.values()], axis=0))
+    """Rows that resemble no others leave the case."""
     for _ in range(SCREENINGS):
         views = {name: data for name, data in case.sample.views.items() if present_rows(data).any()}
-        encoder, codes = fit_encoder(views, len(case.sample), clusters, rng, options)
+        encoder, codes = fit_encoder(views, len(case.sample), rng, options)
         if not options.outliers:
             break
         strays, gross = find_strays(codes, case.old, rng)
@@ -74,6 +74,6 @@ def _outdated(case: Case, register: Register) -> np.ndarray:
     labels, ids = case.sample.labels, len(register.born)
     fresh = np.bincount(labels[case.old :], minlength=ids)
     ordinary = np.bincount(labels[case.old :], case.strangeness < ORDINARY, ids)
-    moved = (2 * ordinary < fresh) & (fresh >= 5) & ~register.dormant
+    moved = (2 * ordinary < fresh) & (fresh >= TELLING_ROWS) & ~register.dormant
     kept = fresh + np.maximum(np.bincount(labels[: case.old], minlength=ids) // 2, KEPT_ROWS)
     return moved[labels] & (seniority(labels) >= kept[labels])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from viewkeel.model.batches.changes import is_mixed
-from viewkeel.model.batches.graph import Grouping, members, renumbered
+from viewkeel.model.batches.learning.changes import is_mixed
+from viewkeel.model.batches.learning.graph import Grouping, members, renumbered
 from viewkeel.model.batches.options import BatchOptions
 from viewkeel.model.stages.misfit import STRANGE
 from viewkeel.model.stages.readout import read_out

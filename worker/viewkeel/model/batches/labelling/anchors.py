@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.batches.encoder import Codes
+from viewkeel.model.batches.labelling.encoder import Codes
 from viewkeel.model.stages.anchors import Match, match_anchors, place_anchors, with_offsets
 from viewkeel.model.stages.linalg import TINY, squared_lengths
 
@@ -17,6 +17,8 @@ class Anchors(msgspec.Struct):
     codes: Codes
     # Clusters by their anchors: of the cluster's rows, the share that each anchor stands for.
     shares: np.ndarray
+    # How firmly the rows behind each anchor belong to its cluster.
+    firmness: np.ndarray
 
     def match(self, embedding: np.ndarray) -> Match:
         return match_anchors(embedding, self.points, self.clusters)
@@ -39,7 +41,11 @@ class Anchors(msgspec.Struct):
 
 
 def fit_anchors(
-    embedding: np.ndarray, codes: Codes, clusters: np.ndarray, rng: np.random.Generator
+    embedding: np.ndarray,
+    codes: Codes,
+    clusters: np.ndarray,
+    firmness: np.ndarray,
+    rng: np.random.Generator,
 ) -> Anchors:
     """`clusters` numbers the rows' clusters from 0, without gaps."""
     means = place_anchors(embedding, clusters, rng)
@@ -48,4 +54,10 @@ def fit_anchors(
     sizes = np.bincount(clusters)
     shares = np.diff(means.indptr).reshape(len(sizes), -1) / sizes[:, None]
     own = Codes(views, have > 0, np.zeros_like(have))
-    return Anchors(len(sizes), with_offsets(means @ embedding), own, shares.astype(np.float32))
+    return Anchors(
+        len(sizes),
+        with_offsets(means @ embedding),
+        own,
+        shares.astype(np.float32),
+        means @ firmness,
+    )

@@ -5,10 +5,10 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from viewkeel.model.batches.anchors import Anchors, fit_anchors
-from viewkeel.model.batches.encoder import Codes, Encoder, encode
+from viewkeel.model.batches.labelling.anchors import Anchors, fit_anchors
+from viewkeel.model.batches.labelling.encoder import Codes, Encoder, encode
+from viewkeel.model.batches.labelling.norms import Norms, fit_norms
 from viewkeel.model.batches.memory import seniority
-from viewkeel.model.batches.norms import Norms, fit_norms
 from viewkeel.model.types import NO_CLUSTER, Views
 
 # A view with less than this share of an even weight has been written off.
@@ -25,7 +25,7 @@ class Reading(msgspec.Struct, kw_only=True):
     # The nearest cluster's index, for outliers too.
     clusters: np.ndarray
     anchors: np.ndarray
-    margin: np.ndarray
+    confidence: np.ndarray
     strangeness: np.ndarray
     outliers: np.ndarray
     # Rows by views; 0 where a view is absent.
@@ -68,7 +68,7 @@ class Labeller(msgspec.Struct, dict=True):
             embedding=embedding,
             clusters=match.clusters,
             anchors=match.anchors,
-            margin=match.margin,
+            confidence=np.sqrt(match.margin * self.anchors.firmness[match.anchors].clip(max=1)),
             strangeness=self.norms.strangeness(logs, match.clusters),
             outliers=logs > self.norms.fence,
             view_strangeness=self.norms.view_strangeness(misfits) * known,
@@ -93,13 +93,17 @@ def fit_labeller(
 ) -> Labeller:
     ids, clusters = np.unique(labels, return_inverse=True)
     misfits, known = np.empty_like(codes.leftover), np.empty_like(codes.present)
+    firmness = np.zeros(len(labels), np.float32)
     # Each half of the rows is measured against the other's anchors, as rows to come will be.
     odd = seniority(clusters) % 2 == 1
     alone = np.bincount(clusters)[clusters] == 1
     for half in (odd, ~odd):
         other = ~half | alone
-        anchors = fit_anchors(embedding[other], codes.take(other), clusters[other], rng)
-        nearest = anchors.match(embedding[half]).anchors
-        misfits[half], known[half] = anchors.misfits(codes.take(half), nearest)
+        anchors = fit_anchors(
+            embedding[other], codes.take(other), clusters[other], firmness[other], rng
+        )
+        match = anchors.match(embedding[half])
+        firmness[half] = (1 + np.where(match.clusters == clusters[half], 1, -1) * match.margin) / 2
+        misfits[half], known[half] = anchors.misfits(codes.take(half), match.anchors)
     norms = fit_norms(misfits, known, clusters, encoder.fusion.view_weights)
-    return Labeller(encoder, fit_anchors(embedding, codes, clusters, rng), norms, ids)
+    return Labeller(encoder, fit_anchors(embedding, codes, clusters, firmness, rng), norms, ids)

@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.batches.labeller import Labeller, Reading
-from viewkeel.model.batches.norms import ORDINARY
+from viewkeel.model.batches.labelling.labeller import Labeller, Reading
+from viewkeel.model.batches.labelling.norms import ORDINARY
 from viewkeel.model.batches.sample import Sample
 from viewkeel.model.batches.watch import SUSPICION, view_evidence
 from viewkeel.model.stages.linalg import sample_rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from viewkeel.model.batches.encoder import Codes
+from viewkeel.model.batches.labelling.encoder import Codes
 from viewkeel.model.stages.linalg import sample_rows, squared_distances
 from viewkeel.model.stages.misfit import fence_of, log_misfit
 

@@ -4,7 +4,6 @@ import msgspec
 import numpy as np
 
 from viewkeel.model.batches.options import BatchOptions
-from viewkeel.model.spec import ClusterCount
 from viewkeel.model.stages.fuse import Fusion, fit_fusion
 from viewkeel.model.stages.prepare import Projection, fit_projection
 from viewkeel.model.types import Views
@@ -50,7 +49,7 @@ class Encoder(msgspec.Struct):
 
 
 def fit_encoder(
-    views: Views, rows: int, clusters: ClusterCount, rng: np.random.Generator, options: BatchOptions
+    views: Views, rows: int, rng: np.random.Generator, options: BatchOptions
 ) -> tuple[Encoder, Codes]:
     projections = {name: fit_projection(data, rng, options) for name, data in views.items()}
     codes = encode(projections, views, rows)

@@ -3,11 +3,11 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.batches.changes import is_mixed
-from viewkeel.model.batches.graph import Grouping, renumbered
-from viewkeel.model.batches.novelty import add_concepts
+from viewkeel.model.batches.learning.changes import is_mixed
+from viewkeel.model.batches.learning.graph import Grouping, renumbered
+from viewkeel.model.batches.learning.novelty import add_concepts
+from viewkeel.model.batches.learning.recall import Case
 from viewkeel.model.batches.options import BatchOptions
-from viewkeel.model.batches.recall import Case
 from viewkeel.model.identity import Alignment, Register
 from viewkeel.model.spec import ClusterCount
 from viewkeel.model.stages.readout import read_out
