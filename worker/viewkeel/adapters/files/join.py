@@ -108,9 +108,9 @@ def _truth(parts: list[Part], placements: list[np.ndarray]) -> np.ndarray | None
     for part, rows in zip(parts, placements, strict=True):
         if part.truth is not None:
             classes = _as_text(part.truth).tolist()
-            # Two spellings of one accented letter are one class.
+            # Two encodings of the same letters are one class; `a` and `A` are two.
             own = {
-                name: numbers.setdefault(normalize("NFC", name), len(numbers) - 1)
+                name: numbers.setdefault(normalize("NFKC", name), len(numbers) - 1)
                 for name in dict.fromkeys(classes)
             }
             coded = np.fromiter(map(own.__getitem__, classes), int, len(classes))
