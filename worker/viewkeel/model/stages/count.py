@@ -19,8 +19,10 @@ SLOWEST_FADING = 0.001
 # Otherwise the counts are cut into this many bands, of equal ratio, and one is tried from each.
 BANDS = 26
 RESTARTS = 2
-SILHOUETTE_WEIGHT = 2.0
-COUNT_PENALTY = 0.09
+# A count's score is its modularity plus these times its silhouette, its gap's log and its own log.
+SILHOUETTE_WEIGHT, GAP_WEIGHT, COUNT_WEIGHT = 3.0, 0.15, -0.15
+# The search ends this many times past the best count so far, once past the small counts.
+OVERSHOOT, SMALL_COUNTS = 4, 30
 # Below this silhouette, the best clusters are only slices of one cloud.
 LEAST_SILHOUETTE = 0.02
 
@@ -39,14 +41,17 @@ def count_clusters(points: np.ndarray, rng: np.random.Generator) -> int:
         return int(np.flatnonzero(gaps > CLEAR_GAP)[-1])
 
     edges = np.unique(np.rint(np.geomspace(2, len(gaps), BANDS)).astype(int))
-    trials = []
+    trials: list[tuple[float, int, float]] = []
     for low, high in pairwise(edges):
         count = int(low + gaps[low:high].argmax())
+        if count > SMALL_COUNTS and count > OVERSHOOT * max(trials)[1]:
+            break
         coordinates = walk_coordinates(values[: 3 * count], modes[:, : 3 * count], count)
         clusters = nearest_centre(coordinates, best_centres(coordinates, count, RESTARTS, rng)[0])
         silhouette = _silhouette(points, clusters)
         score = _modularity(graph, clusters) + SILHOUETTE_WEIGHT * silhouette
-        trials.append((score - COUNT_PENALTY * np.log(count), count, silhouette))
+        score += GAP_WEIGHT * np.log(gaps[count]) + COUNT_WEIGHT * np.log(count)
+        trials.append((score, count, silhouette))
     _, count, silhouette = max(trials)
     return count if silhouette >= LEAST_SILHOUETTE else 1
 

@@ -27,8 +27,9 @@ LOWEST, FIRST_CUT, HIGHEST_CUT = -0.7, 0.5, 0.9999
 AMPLIFICATION = 6.0
 MOST_DEGREE = 80
 CROWDED = 0.99
-# The walk runs until the last cluster's mode has faded to this weight.
-LAST_WEIGHT = 0.55
+# The walk runs until the last cluster's mode has faded to a weight in this range. It is shorter
+# where clusters have more rows, because the later modes then hold less chance.
+LAST_WEIGHTS, CLUSTER_SIZES = (0.5, 0.72), (60, 300)
 LAST_VALUE_RANGE = (0.01, 0.99999)
 
 
@@ -92,7 +93,8 @@ def leading_modes(
 def walk_coordinates(values: np.ndarray, modes: np.ndarray, count: int) -> np.ndarray:
     """Unit rows of the modes, after a walk just long enough to leave `count` of them strong."""
     last = np.clip(values[min(count, len(values)) - 1], *LAST_VALUE_RANGE)
-    return unit_rows(modes * np.minimum(values, 1) ** float(np.log(LAST_WEIGHT) / np.log(last)))
+    weight = np.interp(np.log(len(modes) / count), np.log(CLUSTER_SIZES), LAST_WEIGHTS)
+    return unit_rows(modes * np.minimum(values, 1) ** float(np.log(weight) / np.log(last)))
 
 
 def _filtered(graph: sparse.csr_array, vectors: np.ndarray, cut: float) -> np.ndarray:

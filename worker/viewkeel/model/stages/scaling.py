@@ -15,6 +15,8 @@ FEWEST_BINS = 8
 FENCE_WIDTHS = 5
 FENCE_TAIL = 0.04
 FENCE_ROWS = 256
+# A row with this share of its cells past the fence, and more than a few, is left out.
+WILD_SHARE, WILD_CELLS = 0.25, 3
 # A column that varies by less, against its size or outright, holds only rounding errors.
 RELATIVE_RESOLUTION, RESOLUTION = 3e-7, 1e-34
 # Columns far smaller than their fellows are raised less than in full.
@@ -62,8 +64,10 @@ def standardise(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low, middle, high = _bulk(sample[:: len(sample) // FENCE_ROWS + 1])
     sample -= middle
     sample[np.isnan(sample)] = 0
-    slack = np.where(high > low, FENCE_WIDTHS * (high - low), np.inf)
-    np.clip(sample, low - middle - slack, high - middle + slack, out=sample)
+    fence = np.where(high > low, FENCE_WIDTHS * (high - low), np.inf)
+    beyond = np.count_nonzero(np.abs(sample) > fence, axis=1)
+    sample[beyond > max(WILD_SHARE * np.count_nonzero(high > low), WILD_CELLS)] = 0
+    np.clip(sample, -fence, fence, out=sample)
 
     extent = np.ptp(sample, axis=0)
     varies = extent > np.maximum(RELATIVE_RESOLUTION * np.abs(middle), RESOLUTION)

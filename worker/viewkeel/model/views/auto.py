@@ -14,7 +14,7 @@ from viewkeel.model.stages.readout import read_out
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix
 from viewkeel.model.views.items import grown, match_items
 from viewkeel.model.views.labelling import label_items
-from viewkeel.model.views.layers import Layer, bounded, codes_of, with_view
+from viewkeel.model.views.layers import Layer, bounded, codes_of, seen_items, with_view
 from viewkeel.model.views.options import ViewOptions
 from viewkeel.model.views.roster import RosterModel
 
@@ -58,7 +58,7 @@ class AutoViews(RosterModel, kw_only=True, tag="auto-views"):
         """A sample of the items that have a view, and the fusion fitted on it."""
         clusters = 0 if self.spec.clusters == "auto" else self.spec.clusters
         size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * clusters)
-        seen = np.flatnonzero(np.any([layer.present for layer in layers], axis=0))
+        seen = np.flatnonzero(seen_items(layers))
         sample = seen[sample_rows(len(seen), size, rng)]
         shares = np.array([layer.share for layer in layers])
         return sample, fit_fusion(*codes_of(layers, sample), self.options, shares)

@@ -6,10 +6,13 @@ from viewkeel.model.outcome import Labelling
 from viewkeel.model.stages.anchors import match_anchors, place_anchors, with_offsets
 from viewkeel.model.stages.fuse import Fusion
 from viewkeel.model.stages.kmeans import averaging
-from viewkeel.model.stages.linalg import TINY, squared_lengths
+from viewkeel.model.stages.linalg import TINY, squared_distances, squared_lengths
 from viewkeel.model.stages.misfit import fence_of, log_misfit
 from viewkeel.model.types import NO_CLUSTER
-from viewkeel.model.views.layers import Layer, codes_of, runs
+from viewkeel.model.views.layers import Layer, codes_of, runs, seen_items
+
+# A row's energy outside the axes marks an outlier better than its distance within them does.
+LEFTOVER_WEIGHT = 4
 
 
 def label_items(
@@ -24,35 +27,43 @@ def label_items(
     """`clusters` are those of the items in `sample`. The result's count from 0 without gaps."""
     items, count = len(layers[0].present), int(clusters.max()) + 1
     codes, present = codes_of(layers, sample)
-    embedding = fusion.embed(codes, present)
+    embedding, means = fusion.embed(codes, present), averaging(clusters, count)
     anchors = with_offsets(place_anchors(embedding, clusters, rng) @ embedding)
-    means = averaging(clusters, count)
-    centres = [
+    centres = means @ embedding
+    code_centres = [
         means @ (code * known[:, None]) / (means @ known + TINY)[:, None]
         for code, known in zip(codes, present.T, strict=True)
     ]
 
-    found, margin, misfits = np.empty(items, np.int64), *np.empty((2, items), np.float32)
+    found, confidence, misfits = np.empty(items, np.int64), *np.empty((2, items), np.float32)
     for run in runs(items):
         codes, present = codes_of(layers, run)
-        match = match_anchors(fusion.embed(codes, present), anchors, count)
-        found[run], margin[run] = match.clusters, match.margin
-        errors = np.column_stack(
-            [
-                squared_lengths(code - centre[match.clusters]) + layer.leftover[run]
-                for layer, code, centre in zip(layers, codes, centres, strict=True)
-            ]
-        )
-        misfits[run] = (
-            (errors * present) @ fusion.view_weights / (present @ fusion.view_weights + TINY)
-        )
+        embedding = fusion.embed(codes, present)
+        match = match_anchors(embedding, anchors, count)
+        found[run] = match.clusters
+        confidence[run] = np.sqrt(match.margin * _centrality(embedding, centres, match.clusters))
+        errors = [
+            squared_lengths(code - centre[match.clusters]) + LEFTOVER_WEIGHT * layer.leftover[run]
+            for layer, code, centre in zip(layers, codes, code_centres, strict=True)
+        ]
+        weights = present.T * fusion.view_weights[:, None]
+        misfits[run] = (weights * errors).sum(axis=0) / (weights.sum(axis=0) + TINY)
 
-    fits = np.any([layer.present for layer in layers], axis=0)
+    fits = seen_items(layers)
     if outliers:
         logs = log_misfit(misfits)
         fits &= logs <= _fences(logs[sample], found[sample], count)[found]
     used = np.bincount(found[fits], minlength=count) > 0
-    return Labelling(np.where(fits, np.cumsum(used)[found] - 1, NO_CLUSTER), margin * fits)
+    return Labelling(np.where(fits, np.cumsum(used)[found] - 1, NO_CLUSTER), confidence * fits)
+
+
+def _centrality(embedding: np.ndarray, centres: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """1 at the centre of a row's own cluster; 0 where another centre is as near."""
+    distances = squared_distances(centres, embedding)
+    own = clusters, np.arange(len(clusters))
+    to_own = distances[own]
+    distances[own] = np.inf
+    return np.maximum(1 - to_own / (distances.min(axis=0) + TINY), 0)
 
 
 def _fences(logs: np.ndarray, clusters: np.ndarray, count: int) -> np.ndarray:

@@ -60,6 +60,11 @@ def codes_of(layers: list[Layer], rows: np.ndarray | slice) -> tuple[list[np.nda
     return [layer.codes(rows) for layer in layers], present
 
 
+def seen_items(layers: list[Layer]) -> np.ndarray:
+    """Which items have a view."""
+    return np.logical_or.reduce([layer.present for layer in layers])
+
+
 def with_view(
     layers: list[Layer],
     name: str,
