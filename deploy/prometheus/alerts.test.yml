@@ -9,12 +9,13 @@ tests:
       - { series: 'viewkeel_ready{instance="a"}', values: 1x20 0x20 }
       - { series: 'viewkeel_ready{instance="b"}', values: 1x5 stale }
       - { series: 'viewkeel_live{instance="a"}', values: 1x20 0x20 }
-      - { series: 'viewkeel_checkpoint_failures_total{instance="a"}', values: 0x20 1x20 }
+      - { series: 'viewkeel_checkpoint_failures_total{instance="a"}', values: 0x30 1x10 }
     promql_expr_test:
       - &quiet { expr: 'ALERTS{alertstate="firing"}', eval_time: 20m, exp_samples: [] }
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 30m
+        eval_time: 40m
         exp_samples:
+          - { labels: '{alertname="ViewkeelWorkerNotReady"}', value: 1 }
           - { labels: '{alertname="ViewkeelNoWorkerReady"}', value: 1 }
           - { labels: '{alertname="ViewkeelWorkerStuck"}', value: 1 }
           - { labels: '{alertname="ViewkeelCheckpointsFailing"}', value: 1 }
@@ -63,7 +64,7 @@ tests:
       - { series: viewkeel_step_churn_ratio_count, values: 0+10x41 }
       - { series: viewkeel_step_churn_ratio_sum, values: 0+0.1x20 2+3x20 }
       - { series: viewkeel_step_drift_ratio_count, values: 0+10x41 }
-      - { series: 'viewkeel_step_drift_ratio_bucket{le="0.5"}', values: 0+10x35 359+10x5 }
+      - { series: 'viewkeel_step_drift_ratio_bucket{le="0.2"}', values: 0+10x35 359+10x5 }
       - { series: viewkeel_labelled_rows_total, values: 0+1000x41 }
       - { series: viewkeel_outlier_rows_total, values: 0+5x20 100+400x20 }
     promql_expr_test:

@@ -10,6 +10,14 @@ groups:
           summary: No worker is ready, so nothing is being labelled.
           runbook: docs/runbook.md#viewkeelnoworkerready
 
+      - alert: ViewkeelWorkerNotReady
+        expr: viewkeel_ready == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A worker cannot join its group, or cannot take over a partition.
+          runbook: docs/runbook.md#viewkeelworkernotready
+
       - alert: ViewkeelWorkerStuck
         expr: viewkeel_live == 0
         for: 1m
@@ -89,7 +97,7 @@ groups:
       - alert: ViewkeelSuddenDrift
         expr: |
           sum by (job) (increase(viewkeel_step_drift_ratio_count[10m]))
-          - sum by (job) (increase(viewkeel_step_drift_ratio_bucket{le="0.5"}[10m])) > 0.5
+          - sum by (job) (increase(viewkeel_step_drift_ratio_bucket{le="0.2"}[10m])) > 0.5
         labels: { severity: info }
         annotations:
           summary: A stream's data has shifted suddenly.
