@@ -9,6 +9,7 @@ from viewkeel.model.batches.labelling.anchors import Anchors, fit_anchors
 from viewkeel.model.batches.labelling.encoder import Codes, Encoder, encode
 from viewkeel.model.batches.labelling.norms import Norms, fit_norms
 from viewkeel.model.batches.memory import seniority
+from viewkeel.model.stages.misfit import OUTLYING
 from viewkeel.model.types import NO_CLUSTER, Views
 
 # A view with less than this share of an even weight has been written off.
@@ -62,6 +63,7 @@ class Labeller(msgspec.Struct, dict=True):
         match = self.anchors.match(embedding)
         misfits, known = self.anchors.misfits(codes, match.anchors)
         logs = self.norms.overall(misfits, known)
+        strangeness = self.norms.strangeness(logs, match.clusters)
         return Reading(
             codes=codes,
             legible=np.asarray(codes.present.any(axis=1)),
@@ -69,8 +71,8 @@ class Labeller(msgspec.Struct, dict=True):
             clusters=match.clusters,
             anchors=match.anchors,
             confidence=np.sqrt(match.margin * self.anchors.firmness[match.anchors].clip(max=1)),
-            strangeness=self.norms.strangeness(logs, match.clusters),
-            outliers=logs > self.norms.fence,
+            strangeness=strangeness,
+            outliers=(logs > self.norms.fence) & (strangeness > OUTLYING),
             view_strangeness=self.norms.view_strangeness(misfits) * known,
         )
 

@@ -3,12 +3,12 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.stages.misfit import LEAST_SPREAD, log_misfit, norm_of
+from viewkeel.model.stages.misfit import fence_of, log_misfit, norm_of
 
 # Rows whose median strangeness is below this are as usual.
 ORDINARY = 0.5
-# The fence lies past this quantile, by this share of its distance from the median. So it follows
-# the weight of the tail, which gross outliers have left by now.
+# Where the tail is heavy, the fence lies past this quantile, by this share of its distance from
+# the median. Gross outliers have left the rows by now.
 TAIL, TAIL_MARGIN = 0.98, 0.7
 # A cluster's own norm counts for as much as the common one once it has this many rows.
 PRIOR_ROWS = 15
@@ -51,5 +51,5 @@ def fit_norms(
     norms.by_cluster = trust * own + (1 - trust) * norm_of(logs)
     middle, tail = np.quantile(logs, [0.5, TAIL])
     margin = TAIL_MARGIN + 3 / np.sqrt(len(logs))
-    norms.fence = float(tail + margin * max(tail - middle, 2 * LEAST_SPREAD))
+    norms.fence = max(float(tail + margin * (tail - middle)), fence_of(logs))
     return norms

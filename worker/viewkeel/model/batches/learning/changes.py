@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from viewkeel import limits
 from viewkeel.model.batches.labelling.labeller import Labeller, Reading
 from viewkeel.model.batches.labelling.norms import ORDINARY
 from viewkeel.model.batches.sample import Sample
@@ -23,13 +24,13 @@ class Motion(msgspec.Struct):
 
     start: np.ndarray
     end: np.ndarray
-    growth: np.float32
+    growth: float
 
     def forward(self, data: np.ndarray) -> np.ndarray:
-        return (data - self.start) * self.growth + self.end
+        return _mapped(data, self.start, self.growth, self.end)
 
     def back(self, data: np.ndarray, sign: int = 1) -> np.ndarray:
-        return (data - self.end) * (sign / self.growth) + self.start
+        return _mapped(data, self.end, sign / self.growth, self.start)
 
 
 def is_mixed(clusters: np.ndarray, count: int) -> bool:
@@ -88,6 +89,11 @@ def moved_views(
     return moved if mirrored > 1 or np.mean(before.clusters == after.clusters) > SLIGHT else {}
 
 
+def _mapped(data: np.ndarray, start: np.ndarray, factor: float, end: np.ndarray) -> np.ndarray:
+    moved = (data - start) * np.float64(factor) + end
+    return moved.clip(-limits.MAGNITUDE, limits.MAGNITUDE).astype(np.float32)
+
+
 def _is_usual(reading: Reading, labeller: Labeller) -> bool:
     is_ordinary = bool(np.median(reading.strangeness) < ORDINARY)
     return is_ordinary and is_mixed(reading.clusters, len(labeller.ids))
@@ -107,11 +113,11 @@ def _motion(then: np.ndarray, now: np.ndarray) -> Motion:
     (start, spread_then), (end, spread_now) = _moments(then), _moments(now)
     varies = (spread_then > 0) & (spread_now > 0)
     growth = np.median(spread_now[varies] / spread_then[varies]) if varies.any() else 1
-    return Motion(start, end, np.float32(growth))
+    return Motion(start, end, float(growth))
 
 
 def _moments(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and mean deviation; 0 where it has no value."""
     cells = np.maximum((~np.isnan(data)).sum(axis=0), 1)
     mean = (np.nansum(data, axis=0, dtype=np.float64) / cells).astype(np.float32)
-    return mean, np.nansum(np.abs(data - mean), axis=0) / cells
+    return mean, np.nansum(np.abs(data - mean), axis=0, dtype=np.float64) / cells

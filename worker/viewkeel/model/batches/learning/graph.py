@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.kmeans import averaging, group_means
 from viewkeel.model.stages.linalg import TINY, row_chunks, sample_rows, squared_distances
 
 LINKS = 6
@@ -48,7 +48,7 @@ class Grouping:
     def gaps(self) -> np.ndarray:
         """How distinct each two groups are; below 1, they are one."""
         reached = self.links @ members(self.groups, np.ones(len(self.groups), np.float32))
-        leaks = group_means(reached, self.groups, self.count).toarray()
+        leaks = (averaging(self.groups, self.count) @ reached).toarray()
         gaps = LEAK / (np.maximum(leaks, leaks.T) + TINY)
         gaps = np.minimum(gaps, _deviations(self.points, self.groups, self.count) / DEVIATIONS)
         np.fill_diagonal(gaps, np.inf)

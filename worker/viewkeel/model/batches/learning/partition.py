@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from viewkeel.model.batches.census import QUIET
 from viewkeel.model.batches.learning.changes import is_mixed
 from viewkeel.model.batches.learning.graph import Grouping, renumbered
 from viewkeel.model.batches.learning.novelty import add_concepts
@@ -38,7 +39,7 @@ class Partitioner(msgspec.Struct, kw_only=True):
             newborn = add_concepts(grouping, case.strangeness, self.rng, self.options)
         if newborn.any():
             cohorts = np.where(newborn, self.step, self.register.born[before])
-            self._make_room(grouping, cohorts, self.register.dormant[np.unique(before)].sum())
+            self._make_room(grouping, cohorts, self._absent(case, grouping, newborn))
             found, before = grouping.groups, np.where(newborn, NO_CLUSTER, before)
         elif not case.old:
             found, before = self._solve(embedding, self.clusters), np.full_like(before, NO_CLUSTER)
@@ -56,10 +57,17 @@ class Partitioner(msgspec.Struct, kw_only=True):
         """Whether the stream has shown nothing new since its first clusters were found."""
         return bool(np.ptp(self.register.born) == 0)
 
+    def _absent(self, case: Case, grouping: Grouping, newborn: np.ndarray) -> int:
+        """The dormant clusters or, where most of the stream has been replaced, all that ceased."""
+        ids = np.unique(case.sample.labels)
+        if 2 * len(np.unique(grouping.groups[newborn])) > len(ids):
+            return grouping.count - len(_shown(grouping.groups, int(newborn.argmax())))
+        return int(self.register.dormant[ids].sum())
+
     def _regroup(self, case: Case, embedding: np.ndarray) -> np.ndarray:
         """Solve again, provided that the fresh rows show most of the clusters."""
         groups = renumbered(case.sample.labels)
-        count, shown = int(groups.max()) + 1, np.unique(groups[case.old :])
+        count, shown = int(groups.max()) + 1, _shown(groups, case.old)
         if count > 1 and not is_mixed(groups[case.old :], count):
             return groups
         if self.clusters == "auto":
@@ -90,3 +98,9 @@ class Partitioner(msgspec.Struct, kw_only=True):
         """Keep to a fixed count, though distinct clusters need not make room for absent ones."""
         if self.clusters != "auto":
             grouping.merge_down(self.clusters, self.clusters + absent, cohorts)
+
+
+def _shown(groups: np.ndarray, start: int) -> np.ndarray:
+    """The groups that have more than a stray few of the rows from `start` on."""
+    sizes = np.bincount(groups[start:], minlength=groups.max() + 1)
+    return np.flatnonzero(sizes >= QUIET * sizes.mean())

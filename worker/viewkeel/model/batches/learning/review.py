@@ -49,7 +49,9 @@ def review(case: Case, partitioner: Partitioner) -> Findings:
         kept &= ~_outdated(case, register)
     case.keep(kept)
     labeller = fit_labeller(encoder, codes.take(kept), embedding[kept], case.sample.labels, rng)
-    return Findings(labeller=labeller, alignment=alignment, births=newborn.any(), strays=strays)
+    return Findings(
+        labeller=labeller, alignment=alignment, births=bool(newborn.any()), strays=strays
+    )
 
 
 def _fit_encoder(

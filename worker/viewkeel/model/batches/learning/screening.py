@@ -4,9 +4,12 @@ import numpy as np
 
 from viewkeel.model.batches.labelling.encoder import Codes
 from viewkeel.model.stages.linalg import sample_rows, squared_distances
-from viewkeel.model.stages.misfit import fence_of, log_misfit
+from viewkeel.model.stages.misfit import log_misfit, norm_of
 
 REFERENCES = 400
+# Deviations past the median. Doubtful rows go too: the memory can spare them.
+STRAY = 3.0
+SAME = 1e-4
 # A row needs this many like it not to be alone.
 COMPANY = 5
 MOST_SUSPECTS = 2_000
@@ -22,9 +25,11 @@ def find_strays(codes: Codes, trusted: int, rng: np.random.Generator) -> tuple[n
     points, leftover = np.hstack(codes.views), codes.leftover.sum(axis=1)
     references = sample_rows(len(points), REFERENCES, rng)
     distances = squared_distances(points, points[references])
-    distances[references, np.arange(len(references))] = np.inf
-    logs = log_misfit(distances.min(axis=1) + leftover)
-    fence = fence_of(logs)
+    # A row is no company to itself, or to its copies.
+    nearest = distances.min(axis=1, where=distances > SAME, initial=distances.max())
+    logs = log_misfit(nearest + leftover)
+    middle, spread = norm_of(logs)
+    fence = middle + STRAY * spread
     logs[:trusted] = fence
 
     # The references may have missed a small cluster, or hit one of a pair of outliers.
