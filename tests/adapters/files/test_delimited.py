@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from viewkeel.adapters.files.tables import delimited
@@ -93,3 +94,17 @@ def test_flags_settle_what_is_ambiguous(read, file):
 def test_lists_spelt_as_text_are_views(read, file):
     found = read(file("t.csv", 'id,text\n1,"[1.5, 2]"\n2,\n3,"[3 4]"\n'))
     assert found.views == {"text": [[1.5, 2], [None, None], [3, 4]]}
+
+
+@pytest.mark.parametrize("delimiter", ", ")
+def test_what_numpy_writes_keeps_its_ids_and_labels(read, tmp_path, delimiter):
+    rows, header = [[12, 0.5, 1.5, 3], [7, 2.5, 3.5, 4]], delimiter.join(["id", "a", "b", "label"])
+    np.savetxt(tmp_path / "t.txt", rows, delimiter=delimiter, header=header)
+    found = read(tmp_path / "t.txt")
+    assert (found.ids, found.truth) == ([12, 7], [0, 1])
+    assert found.views == {"t": [[0.5, 1.5], [2.5, 3.5]]}
+
+
+def test_a_header_of_wavelengths_is_not_an_item(read, file):
+    found = read(file("t.csv", "leaf,400,410,420,430\nx,0.5,1.5,2.5,3.5\n"))
+    assert (found.ids, found.views) == (["x"], {"t": [[0.5, 1.5, 2.5, 3.5]]})

@@ -43,8 +43,38 @@ def test_files_that_cannot_be_matched_are_refused(read, file, texts, message):
 
 @pytest.mark.parametrize(
     ("spelt", "ids"),
-    [("7 -8", [7, -8]), ("7.0 10.0", [7, 10]), ("007 7", ["007", "7"]), ("1e3 2", ["1e3", "2"])],
+    [
+        ("7 -8", [7, -8]),
+        ("7.0 10.0", [7, 10]),
+        ("7.00e+00 1.20e+01", [7, 12]),
+        ("007 7", ["007", "7"]),
+        ("1e3 2", ["1e3", "2"]),
+        ("1.0.0 2.0.0", ["1.0.0", "2.0.0"]),
+    ],
 )
 def test_ids_are_integers_only_where_nothing_is_lost(read, file, spelt, ids):
     text = "id,p\n" + "".join(f"{id_},0.5\n" for id_ in spelt.split())
     assert read(file("t.csv", text)).ids == ids
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("p,name\n1.5,x\n2.5,y\n", "q,name\n2.5,y\n1.5,x\n"),
+        (",p,name\n0,1.5,x\n1,2.5,y\n", ",q,name\n0,2.5,y\n1,1.5,x\n"),
+        (",sample,p\n0,x,1.5\n1,y,2.5\n", ",sample,q\n0,y,2.5\n1,x,1.5\n"),
+        ("patient,p\n71,1.5\n38,2.5\n", "patient,q\n38,2.5\n71,1.5\n"),
+        ("71,1.5\n38,2.5\n", "38,2.5\n71,1.5\n"),
+    ],
+)
+def test_a_key_that_the_tables_share_joins_them_whatever_its_name(read, file, texts):
+    found = read(file("a.csv", texts[0]), file("b.csv", texts[1]))
+    assert found.views == {"a": [[1.5], [2.5]], "b": [[1.5], [2.5]]}
+
+
+def test_a_class_is_the_same_however_each_file_spells_it(read, file):
+    found = read(
+        file("a.csv", "id,label,p\nx,1.0,0.5\ny,NA,0.5\n"),
+        file("b.csv", "id,label,p\nz,1,0.5\ny,,1\n"),
+    )
+    assert found.truth == [0, -1, 0]

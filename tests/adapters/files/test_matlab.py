@@ -27,6 +27,9 @@ LAYOUTS = {
     "variables": {"gnd": CLASSES, "left": A, "right": B, "k": 2, "names": cell("one", "two")},
     "struct": {"set": {"X": cell(A, B), "gt": CLASSES}},
     "one-hot": {"X": cell(A, B), "Y": np.eye(2)[[1, 0, 0, 1]]},
+    "signs": {"X": cell(A, B), "Y": 2 * np.eye(2)[[1, 0, 0, 1]] - 1},
+    "sparse labels": {"X": cell(A, B), "Y": sparse.csc_array(CLASSES)},
+    "tags": {"X": cell(A, B), "Y": CLASSES, "gnd": np.ones((4, 2))},
 }
 
 

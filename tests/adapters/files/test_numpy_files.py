@@ -75,3 +75,17 @@ def test_rows_come_in_any_order_without_loading_the_file(tmp_path, monkeypatch, 
     tracemalloc.stop()
     assert np.array_equal(rows, data[items])
     assert peak < data.nbytes / 4
+
+
+@pytest.mark.parametrize(
+    "truth", [{"y_train": [1, 0, 0, 1]}, {"Y": np.eye(2)[[1, 0, 0, 1]]}], ids=["vector", "one-hot"]
+)
+def test_ids_and_labels_under_other_names_are_no_views(read, tmp_path, truth):
+    np.savez(tmp_path / "t.npz", a=A, user_ids=[4, 9, 4, 2], **truth)
+    found = read(tmp_path / "t.npz")
+    assert (list(found.views), found.truth) == (["a"], [0, 1, 1, 0])
+
+
+def test_ids_may_be_any_bytes(read, tmp_path):
+    np.savez(tmp_path / "t.npz", a=A[:2], ids=[b"x", b"\xff"])
+    assert read(tmp_path / "t.npz").ids == ["x", r"\xff"]

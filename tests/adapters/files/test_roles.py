@@ -32,6 +32,14 @@ def table(file):
         ("a_0 a_1 digit:c a_2", {"a": 3}, "'digit' (whole numbers"),
         ("a b c digit:c", {"t": 3}, "'digit' (whole numbers"),
         ("a_0 a_1 a_2 price", {"a": 3, "other": 1}, "other (1: price)"),
+        ("a b c d e subject:c activity:c", {"t": 5}, "'subject', 'activity' (whole numbers"),
+        ("a b c kind:c d e f g", {"t": 8}, "whole numbers used as features: 'kind'"),
+        ("a TrueClass:c userid:c b", {"t": 2}, "'TrueClass' (named like labels)"),
+        ("a_0 a_1 class_0:c class_1:c", {"a": 2}, "'class_0', 'class_1' (named like labels)"),
+        ("a_0 a_1 label_old:c label_new:c y_pred:c y_hat:c", {"a": 2}, "(named like labels)"),
+        ("a_0 a_1 id_user:c id_shop:c", {"a": 2}, "'id_user', 'id_shop' (named like ids)"),
+        ("target_x target_z", {"target": 2}, "no ground truth"),
+        ("time:i doc_id:i a b", {"t": 2}, "ids 'doc_id'"),
         ("x:c y:c", {"t": 2}, "no ground truth"),
         ("a b y:c", {"t": 2}, "ground truth 'y'"),
     ],
@@ -55,3 +63,15 @@ def test_flags_override_every_guess(read, table):
 def test_a_misspelt_name_is_an_error(read, table, flag):
     with pytest.raises(InputError, match=r"nothing in the input is named .*it has id, a, b"):
         read(table("id:i a b"), **flag)
+
+
+def test_serial_numbers_and_padded_codes_are_no_features_wherever_they_stand(read, file):
+    rows = [f"{row * 7 % 20},0.5,{500 + row * 3 % 20},0{row % 2},1.5\n" for row in range(20)]
+    found = read(file("t.csv", "patient,a,visit,zip,b\n" + "".join(rows)))
+    assert (found.ids[:3], found.views["t"][0]) == ([0, 7, 14], [0.5, 1.5])
+
+
+def test_columns_that_all_rise_are_features(read, file):
+    rows = [[row, 2 * row, 3 * row] for row in range(20)]
+    text = "".join(f"{a},{b},{c}\n" for a, b, c in rows)
+    assert read(file("t.csv", "a,b,c\n" + text)).views == {"t": rows}

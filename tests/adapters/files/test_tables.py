@@ -63,3 +63,8 @@ def test_a_bad_json_line_is_placed(read, file, line):
 def test_a_file_of_another_kind_is_refused(read, file, suffix):
     with pytest.raises(InputError, match=rf"t\.{suffix}"):
         read(file(f"t.{suffix}", "id,a\n1,2\n"))
+
+
+def test_an_id_that_json_would_round_is_refused(read, file):
+    with pytest.raises(InputError, match="'id' has numbers too long to be exact"):
+        read(file("t.jsonl", json.dumps({"id": 2**63 + 1, "a": [1, 2]})))

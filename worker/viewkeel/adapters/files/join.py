@@ -1,7 +1,9 @@
 """Several files' items as one data set: matched by id, or else by position."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
+from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
@@ -13,6 +15,9 @@ from viewkeel.errors import InputError
 
 TEXT = np.dtypes.StringDType()
 SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "average", "mean")
+UNKNOWN_CLASSES = ("", "?", "NA", "#N/A", "<NA>", "nan", "NaN")
+# As pandas and numpy.savetxt write integers that were held as floats.
+FLOAT_SPELLING = re.compile(r"-?(0|[1-9]\d{0,18})(\.0+|(\.\d+)?e\+\d\d)")
 
 
 def clean_ids(part: Part, place: Callable[[int], str]) -> np.ndarray | None:
@@ -104,15 +109,16 @@ def _by_position(parts: list[Part]) -> tuple[np.ndarray, list[np.ndarray]]:
 def _truth(parts: list[Part], placements: list[np.ndarray]) -> np.ndarray | None:
     """Class numbers, from the first file that knows each item's class."""
     truth = np.full(len(placements[0]), ABSENT)
-    numbers = {"": ABSENT}
+    numbers: dict[str, int] = {}
     for part, rows in zip(parts, placements, strict=True):
         if part.truth is not None:
             classes = _as_text(part.truth).tolist()
-            # Two encodings of the same letters are one class; `a` and `A` are two.
+            # Two encodings of the same letters or number are one class; `a` and `A` are two.
             own = {
-                name: numbers.setdefault(normalize("NFKC", name), len(numbers) - 1)
+                name: numbers.setdefault(_as_digits(normalize("NFKC", name)), len(numbers))
                 for name in dict.fromkeys(classes)
-            }
+                if name not in UNKNOWN_CLASSES
+            } | dict.fromkeys(UNKNOWN_CLASSES, ABSENT)
             coded = np.fromiter(map(own.__getitem__, classes), int, len(classes))
             truth = np.where((truth == ABSENT) & (rows != ABSENT), coded[rows], truth)
     return truth if (truth != ABSENT).any() else None
@@ -126,11 +132,18 @@ def _as_text(values: np.ndarray) -> np.ndarray:
     return np.array([text if text != "nan" else "" for text in texts], TEXT)
 
 
+def _as_digits(text: str) -> str:
+    """`7` for `7.0` and `7.000e+00`. Other text is unchanged."""
+    if FLOAT_SPELLING.fullmatch(text) and (number := Decimal(text)) == int(number):
+        return str(int(number))
+    return text
+
+
 def _integers_if_all(texts: np.ndarray) -> np.ndarray:
-    """Where "7" is 7, "007" is a name. pandas writes a column of integers with a gap as 7.0."""
-    digits = (
-        np.strings.replace(texts, ".0", "") if np.strings.endswith(texts, ".0").all() else texts
-    )
+    """Where "7" is 7, "007" is a name."""
+    digits = texts
+    if (np.strings.find(texts, ".") >= 0).any() and _as_digits(texts[0]).lstrip("-").isdecimal():
+        digits = np.array(list(map(_as_digits, texts.tolist())), TEXT)
     try:
         integers = digits.astype(np.int64)
     except (ValueError, OverflowError):

@@ -64,7 +64,8 @@ def _require_named_fields(sources: list[Source], layout: Layout) -> None:
 
 
 def _assign_roles(sources: list[Source], layout: Layout) -> list[Roles]:
-    picked = [role_rules.pick_ids_and_truth(source, layout) for source in sources]
+    shared = role_rules.shared_keys(sources)
+    picked = [role_rules.pick_ids_and_truth(source, layout, shared) for source in sources]
     with_features = sum(
         any(not role_rules.unfit(field, source.is_table) for field in free)
         for source, (_, free) in zip(sources, picked, strict=True)
@@ -118,6 +119,7 @@ def _describe(source: Source, roles: Roles, part: Part) -> str:
         "no ids" if roles.ids is None else f"ids {roles.ids!r}",
         "no ground truth" if roles.truth is None else f"ground truth {roles.truth!r}",
         *_left_out(roles),
+        *_whole_features(source, roles),
         *([f"{part.blank.sum():,} empty rows"] if part.blank.any() else []),
     ]
     return f"{source.path.name}: {'; '.join(facts)}"
@@ -128,6 +130,14 @@ def _left_out(roles: Roles) -> list[str]:
     for name, reason in roles.left_out.items():
         by_reason[reason].append(repr(name))
     return [f"left out {_listed(names)} ({reason})" for reason, names in by_reason.items()]
+
+
+def _whole_features(source: Source, roles: Roles) -> list[str]:
+    """Counts, most likely. But an id or a label among them must not hide in a shortened list."""
+    whole = {field.name for field in source.fields if field.kind == "whole"}
+    found = ([name for name in columns if name in whole] for columns in roles.views.values())
+    few = [repr(name) for names in found if len(names) <= NAMES_SHOWN for name in names]
+    return [f"whole numbers used as features: {', '.join(few)}"] if few else []
 
 
 def _listed(names: list[str]) -> str:

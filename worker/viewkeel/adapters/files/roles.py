@@ -1,39 +1,57 @@
 """Which fields are ids, ground truth and views, and which are left out."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from viewkeel.adapters.files.layout import NONE, Layout
+from viewkeel.adapters.files.names import (
+    ID_NAMES,
+    INDEX_NAMES,
+    TRUTH_NAMES,
+    is_like_ids,
+    is_like_labels,
+    is_like_times,
+    plain,
+    prefix,
+)
 from viewkeel.adapters.files.source import Field, Roles, Source
 
-# In order of preference, as `plain` spells them. pandas and R leave their index unnamed.
-ID_NAMES = ("ids", "id", "itemid", "itemids", "uuid", "guid", "key")
-INDEX_NAMES = ("index", "idx", "indexlevel0", "unnamed0", "", "row", "item", "sample")
-TRUTH_NAMES = (
-    *("labels", "label", "truth", "groundtruth", "gt", "gnd", "truelabel", "truelabels", "ytrue"),
-    *("class", "classid", "classlabel", "target", "targets", "y", "category"),
-)
-LABEL_LIKE = re.compile(r"(.*[\W_])?(label|class|cluster|category|target|truth)s?([\W_]?id)?", re.I)
-ID_LIKE = re.compile(r"(?i:(.*[\W_])?(id|key|index|no|nr|timestamp|time|date))|.*[a-z]I[dD]")
-# Matched against the reversed name, which takes linear time.
-NUMBER_AT_END = re.compile(r"\W*\d+[\W_]*")
-FIRST_WORD = re.compile(r"[\W_]")
 # Columns are split into views by prefix only where this many have one for each that has none.
 PREFIXED_RATIO = 3
 UNGROUPED_VIEW = "other"
-
-
-def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
+# A matrix named `target` or `y` may well be a view.
+NEVER_VIEWS = ("ids", "labels", "label", "truth", "groundtruth", "gt", "gnd", "truelabel")
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def pick_ids_and_truth(source: Source, layout: Layout) -> tuple[Roles, list[Field]]:
+def shared_keys(sources: Sequence[Source]) -> set[str]:
+    """The columns by which several tables could be joined, whatever they are called."""
+    keys = [
+        {
+            field.name
+            for field in source.fields
+            if field.distinct and (field.kind == "text" or field.serial or _leads(field, source))
+        }
+        for source in sources
+        if source.is_table
+    ]
+    return set.intersection(*keys) if len(keys) > 1 else set()
+
+
+def _leads(field: Field, source: Source) -> bool:
+    """Whether it is the first column, and the only one of distinct whole numbers."""
+    others = (other for other in source.fields[1:] if other.kind == "whole")
+    return field is source.fields[0] and not any(other.distinct for other in others)
+
+
+def pick_ids_and_truth(
+    source: Source, layout: Layout, shared: Collection[str]
+) -> tuple[Roles, list[Field]]:
     """The first roles, and the fields that are still free to be views."""
     fields = [field for field in source.fields if not matches(field.name, layout.ignore)]
     claimed = layout.claimed()
@@ -43,7 +61,7 @@ def pick_ids_and_truth(source: Source, layout: Layout) -> tuple[Roles, list[Fiel
         if field.kind not in ("matrix", "other") and not matches(field.name, claimed)
     ]
     names = {field.name for field in fields} - {NONE}
-    ids = layout.ids or _guess_ids(scalars, source.is_table)
+    ids = layout.ids or _guess_ids(scalars, source.is_table, shared)
     truth = layout.truth or _guess_truth([field for field in scalars if field.name != ids])
     roles = Roles(ids if ids in names else None, truth if truth in names else None)
     return roles, [field for field in fields if field.name not in (roles.ids, roles.truth)]
@@ -57,10 +75,12 @@ def pick_views(
         for view, patterns in layout.view_patterns().items():
             roles.views.update(_chosen(view, [f for f in free if matches(f.name, patterns)]))
         return
-    columns = []
+    columns, serials = [], set(_serials(source.fields) if source.is_table else ())
     for field in free:
         if reason := unfit(field, source.is_table):
             roles.left_out[field.name] = reason
+        elif field in serials:
+            roles.left_out[field.name] = "serial numbers"
         elif field.kind == "matrix" or not source.is_table:
             roles.views[field.name] = [field.name]
         else:
@@ -72,36 +92,40 @@ def unfit(field: Field, in_table: bool) -> str | None:
     """Why a field is not clustered unless the user asks for it."""
     if field.kind in ("text", "other"):
         return "text" if field.kind == "text" else "not a table of numbers"
-    name = plain(field.name)
+    name, whole = plain(field.name), field.kind == "whole"
     if field.kind == "matrix":
-        return "named like ids or labels" if name in ("ids", "labels", "label") else None
-    if (name != "y" and name in TRUTH_NAMES) or LABEL_LIKE.fullmatch(field.name):
+        return "named like ids or labels" if name in NEVER_VIEWS else None
+    if is_like_labels(field.name, whole=whole):
         return "named like labels"
-    if name in ID_NAMES + INDEX_NAMES or (in_table and ID_LIKE.fullmatch(field.name)):
+    like_ids = is_like_ids(field.name) or is_like_times(field.name)
+    if name in ID_NAMES + INDEX_NAMES or (like_ids and (in_table or whole)):
         return "named like ids" if field.kind != "empty" else "empty"
     return None
 
 
-def _guess_ids(fields: list[Field], in_table: bool) -> str | None:
-    distinct = [field for field in fields if field.distinct and in_table]
+def _serials(fields: list[Field]) -> list[Field]:
+    """Where most columns look like serial numbers, they are the data."""
+    found = [field for field in fields if field.serial]
+    return found if 2 * len(found) <= len(fields) else []
+
+
+def _guess_ids(fields: list[Field], in_table: bool, shared: Collection[str]) -> str | None:
+    distinct = [
+        field
+        for field in fields
+        if in_table and field.distinct and not is_like_labels(field.name, whole=True)
+    ]
+    # An index may only number its own file's rows. Every file must choose the same key.
+    keys = [f for f in distinct if f.name in shared and plain(f.name) not in INDEX_NAMES]
     candidates = [
         *_named(fields, ID_NAMES),
-        *(f for f in distinct if ID_LIKE.fullmatch(f.name) and not LABEL_LIKE.fullmatch(f.name)),
+        *sorted(keys, key=lambda field: (not is_like_ids(field.name), field.name)),
+        *(field for field in distinct if is_like_ids(field.name)),
+        *(field for field in distinct if is_like_times(field.name)),
         *_named(distinct, INDEX_NAMES),
-        # A first column of distinct names or rising whole numbers, whatever it is called.
-        *(f for f in distinct if f is fields[0] and (f.kind == "text" or _counts_rows(f))),
+        *(f for f in distinct if f is fields[0] and (f.kind == "text" or f in _serials(fields))),
     ]
     return next((field.name for field in candidates), None)
-
-
-def _counts_rows(field: Field) -> bool:
-    return field.rising and not _before_number(field.name)
-
-
-def _before_number(name: str) -> str | None:
-    """`image` for `image_12`; None for a name that does not end in a number."""
-    number = NUMBER_AT_END.match(name[::-1])
-    return name[: -number.end()] if number else None
 
 
 def _guess_truth(fields: list[Field]) -> str | None:
@@ -133,9 +157,8 @@ def _chosen(view: str, fields: list[Field]) -> dict[str, list[str]]:
 def _group_columns(columns: list[Field], roles: Roles, stem: str, by_prefix: bool) -> None:
     prefixes = defaultdict(list)
     for column in columns:
-        prefix = _before_number(column.name)
-        prefixes[FIRST_WORD.split(column.name)[0] if prefix is None else prefix].append(column.name)
-    groups = {prefix: names for prefix, names in prefixes.items() if prefix and len(names) > 1}
+        prefixes[prefix(column.name)].append(column.name)
+    groups = {view: names for view, names in prefixes.items() if view and len(names) > 1}
     grouped = {name for names in groups.values() for name in names}
     loose = [column for column in columns if column.name not in grouped]
     kinds = Counter(column.kind for column in loose)
@@ -152,9 +175,8 @@ def _suspects(loose: list[Field], beside_views: bool) -> dict[str, str]:
     """Columns that no name gives away, but that stand apart as ids and labels do."""
     whole = [column for column in loose if column.kind == "whole"]
     filled = [column for column in loose if column.kind != "empty"]
-    at_the_ends = len(filled) > 2 * len(whole) and all(
-        column in (filled[0], filled[-1]) for column in whole
-    )
+    ends = [list(takewhile(lambda c: c.kind == "whole", side)) for side in (filled, filled[::-1])]
+    at_the_ends = len(filled) > 2 * len(whole) and sum(map(len, ends)) == len(whole)
     suspects = {column.name: "empty" for column in loose if column.kind == "empty"}
     if beside_views or at_the_ends:
         suspects |= {column.name: "whole numbers, perhaps ids or labels" for column in whole}

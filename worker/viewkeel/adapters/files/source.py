@@ -10,7 +10,7 @@ from viewkeel.adapters.files.dataset import View
 
 # whole, fractional, text and empty fields have one value an item; a matrix has a row an item.
 Kind = Literal["whole", "fractional", "text", "empty", "matrix", "other"]
-# Fewer values than this may rise by chance.
+# Fewer values than this may look like serial numbers by chance.
 _TELLING_RUN = 10
 
 
@@ -21,7 +21,8 @@ class Field:
     name: str
     kind: Kind
     distinct: bool = False
-    rising: bool = False
+    # Distinct whole numbers that rise, or that leave few gaps in their range.
+    serial: bool = False
 
     @classmethod
     def of_numbers(cls, name: str, values: np.ndarray) -> "Field":
@@ -30,8 +31,10 @@ class Field:
             return cls(name, "empty")
         if (values != np.rint(values)).any():
             return cls(name, "fractional")
-        rising = len(values) >= _TELLING_RUN and bool((values[1:] > values[:-1]).all())
-        return cls(name, "whole", len(np.unique(values)) == len(values), rising)
+        distinct = len(np.unique(values)) == len(values)
+        close = float(values.max()) - float(values.min()) < 2 * len(values)
+        serial = len(values) >= _TELLING_RUN and (close or bool((values[1:] > values[:-1]).all()))
+        return cls(name, "whole", distinct, distinct and serial)
 
 
 @dataclass

@@ -11,9 +11,10 @@ import numpy as np
 from pymatreader import read_mat
 from scipy import sparse
 
-from viewkeel.adapters.files.arrays.named import Arrays, classes_if_one_hot
+from viewkeel.adapters.files.arrays.named import Arrays
 from viewkeel.adapters.files.layout import Layout
-from viewkeel.adapters.files.roles import ID_NAMES, TRUTH_NAMES, matches, plain
+from viewkeel.adapters.files.names import ID_NAMES, TRUTH_NAMES, plain
+from viewkeel.adapters.files.roles import matches
 from viewkeel.adapters.files.source import Field
 from viewkeel.errors import InputError
 from viewkeel.model.inputs import as_matrix
@@ -32,8 +33,7 @@ def open_source(path: Path, layout: Layout) -> Arrays:
         if array.ndim == 2:
             if array.shape[1] == count and (in_columns or array.shape[0] != count):
                 array = array.T
-            array = as_matrix(name, array) if sparse.issparse(array) else array
-            arrays[name] = classes_if_one_hot(array) if plain(name) in TRUTH_NAMES else array
+            arrays[name] = as_matrix(name, array) if sparse.issparse(array) else array
         elif not (_is_asked_for(name, layout) or _is_measurement(array, count)):
             # Parameters, class names and the like lie beside the data in these files.
             arrays[name] = None

@@ -10,6 +10,7 @@ from viewkeel import limits
 from viewkeel.adapters.files.dataset import ABSENT, View
 from viewkeel.adapters.files.disk import DiskArray
 from viewkeel.adapters.files.layout import Layout
+from viewkeel.adapters.files.names import TRUTH_NAMES, plain
 from viewkeel.adapters.files.source import Field, Part, Roles
 from viewkeel.errors import InputError
 from viewkeel.model.inputs import NUMERIC_KINDS
@@ -28,8 +29,10 @@ class Arrays:
         if mask is not None and mask in arrays:
             self.mask = _in_memory(arrays.pop(mask))
             notes.append(f"missing views from {mask!r}")
-        for name in arrays.keys() & {"labels", "label", layout.truth}:
-            arrays[name] = classes_if_one_hot(arrays[name])
+        truth = layout.truth or ("labels" if "labels" in arrays else None)
+        for name in arrays:
+            if name == truth or (truth is None and plain(name) in TRUTH_NAMES):
+                arrays[name] = _as_classes(arrays[name])
         self._arrays = arrays
         self.fields = [_field(name, array) for name, array in arrays.items()]
 
@@ -58,7 +61,8 @@ class Arrays:
         array = self._arrays[name]
         if not isinstance(array, np.ndarray) or array.ndim != 1:
             raise InputError(f"{self.path}: {name!r} must have one value for each item")
-        return np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array
+        is_bytes = array.dtype.kind == "S"
+        return np.strings.decode(array, "utf-8", "backslashreplace") if is_bytes else array
 
     def _view(self, names: list[str]) -> View:
         for field in self.fields:
@@ -85,11 +89,14 @@ class Arrays:
                 views[view].rows[mask[:, matrices.index(name)] == 0] = ABSENT
 
 
-def classes_if_one_hot(array: Any) -> Any:
-    if _field("", array).kind != "matrix":
+def _as_classes(array: Any) -> Any:
+    """A single column, or one-hot rows with 0 or -1 for "no", as a vector. Others are unchanged."""
+    if _field("", array).kind != "matrix" or array.shape[1] > limits.CLUSTERS:
         return array
     table = _in_memory(array)
-    one_hot = ((table == 1).sum(axis=1) == 1).all() and (table != 0).sum() == len(table)
+    if table.shape[1] == 1:
+        return table[:, 0]
+    one_hot = ((table == 1).sum(axis=1) == 1).all() and np.isin(table, (-1, 0, 1)).all()
     return table.argmax(axis=1) if one_hot else array
 
 

@@ -13,7 +13,9 @@ NUMBER = re.compile(r"\s*[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infin
 FORMATTED_NUMBER = re.compile(
     r"[\s'(+\-\N{MINUS SIGN}$€£¥]*(\d{1,3}([\s.,'\u2019]\d{3})+|\d+)([.,]\d+)?[\s%)$€£¥-]*"
 )
-WHOLE = re.compile(r"[+-]?\d{1,30}([.,]0*)?")
+# It may be whole: numpy.savetxt writes 12 as 1.200000000000000000e+01.
+WHOLE = re.compile(r"[+-]?\d{1,30}([.,]0*|\.\d+e\+\d\d)?")
+CODE = re.compile(r"0\d+")
 LIST = re.compile(r"\[\s*([+-]?(\.?\d|nan).*)?\]", re.S)
 
 
@@ -32,8 +34,9 @@ def field_of_texts(name: str, cells: Sequence[str]) -> Field:
         return Field(name, "empty")
     if all(map(LIST.fullmatch, cells)):
         return Field(name, "matrix")
-    if all(map(WHOLE.fullmatch, cells)):
+    whole = all(map(WHOLE.fullmatch, cells))
+    if whole and not any(map(CODE.fullmatch, cells)):
         return Field.of_numbers(name, np.array([float(c.replace(",", ".")) for c in cells]))
-    if 2 * sum(map(is_text, cells)) > len(cells):
+    if whole or 2 * sum(map(is_text, cells)) > len(cells):
         return Field(name, "text", len(set(cells)) == len(cells))
     return Field(name, "fractional")

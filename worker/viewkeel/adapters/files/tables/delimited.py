@@ -143,7 +143,8 @@ class Delimited(Table):
 
 def _first_lines(path: Path) -> list[str]:
     with open_text(path) as file:
-        lines = list(islice(file, dialect.JUDGED_ROWS))
+        # numpy.savetxt marks its header as a comment.
+        lines = [file.readline().removeprefix("# "), *islice(file, dialect.JUDGED_ROWS - 1)]
         return lines + file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_ROWS]
 
 

@@ -4,17 +4,19 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from viewkeel.adapters.files.roles import ID_NAMES, TRUTH_NAMES, plain
-from viewkeel.adapters.files.tables.cells import is_number, is_text
+from viewkeel.adapters.files.names import ID_NAMES, TRUTH_NAMES, plain
+from viewkeel.adapters.files.tables.cells import WHOLE, is_number, is_text
 from viewkeel.errors import InputError
 
 DELIMITERS = ",;\t|"
 DECIMAL_COMMA = re.compile(r"\s*[+-]?\d*,\d+(e[+-]?\d+)?\s*", re.I)
 THOUSANDS_COMMA = re.compile(r"\s*[+-]?[1-9]\d{0,2},\d{3}\s*")
 JUDGED_ROWS = 30
+SHORTEST_SCALE = 4
 
 
 class Record(NamedTuple):
@@ -117,6 +119,17 @@ def _is_header(first: Record, rest: list[Record]) -> bool:
     # pandas numbers the columns that have no names.
     if len(numbers) > 1 and numbers == [str(at) for at in range(len(numbers))]:
         return True
+    if _names_a_scale(numbers, rest):
+        return True
     columns = zip(first.cells, *(row.cells for row in rest), strict=False)
     names = sum(is_text(top) and not any(map(is_text, below[:3])) for top, *below in columns)
     return names >= len(numbers) and (names > 0 or len(first.cells) > 1)
+
+
+def _names_a_scale(numbers: list[str], rest: list[Record]) -> bool:
+    """Years or wavelengths: whole numbers that rise, over rows of mostly fractions."""
+    if len(numbers) < SHORTEST_SCALE or not all(map(str.isdecimal, numbers)):
+        return False
+    below = [cell for row in rest[:JUDGED_ROWS] for cell in row.filled if is_number(cell)]
+    fractions = sum(not WHOLE.fullmatch(cell.strip()) for cell in below)
+    return 2 * fractions > len(below) and all(float(a) < float(b) for a, b in pairwise(numbers))

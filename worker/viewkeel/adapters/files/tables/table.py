@@ -68,6 +68,8 @@ class Table:
         )
 
     def _key(self, block: pa.Table, name: str) -> np.ndarray:
+        if pa.types.is_float64(block[name].type) and (abs(block[name].to_numpy()) > 2**53).any():
+            raise InputError(f"{self.path}: {name!r} has numbers too long to be exact; use text")
         try:
             texts = pc.utf8_trim_whitespace(block[name].cast(pa.string())).fill_null("")
         except pa.ArrowException as error:
