@@ -12,6 +12,7 @@ from viewkeel.model.base import BatchModel
 from viewkeel.model.batches.census import Census
 from viewkeel.model.batches.labelling.encoder import encode
 from viewkeel.model.batches.labelling.labeller import Labeller, Reading
+from viewkeel.model.batches.learning.novelty import SMALL_PART
 from viewkeel.model.batches.learning.partition import Partitioner
 from viewkeel.model.batches.learning.recall import Case, recall
 from viewkeel.model.batches.learning.review import Findings, review
@@ -200,6 +201,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             rng=rng,
             step=self.steps,
             is_open=self.schedule.is_open and not (retiring or self.new_view_rows),
+            settled_rows=self.schedule.reviewed - self.schedule.upheaval,
             is_suspicious=self.watch.strain >= SUSPICION,
         )
         if self.labeller is None:
@@ -218,13 +220,13 @@ class AutoBatches(BatchModel, tag="auto-batches"):
     def _adopt(self, findings: Findings, memory: Sample, *, views_changed: bool) -> None:
         schedule, first = self.schedule, self.labeller is None
         self.labeller = findings.labeller
-        upheaval = first or findings.births or views_changed
+        upheaval = first or findings.newborn > 0 or views_changed
         if upheaval or self._is_alarmed():
             schedule.restart(len(self.inbox), in_vain=not upheaval)
-        # A fixed count has to be shared out again after births. Otherwise labels stay as they are.
-        if first or (findings.births and self.spec.clusters != "auto"):
+        # After births a fixed count has to be shared out again, and a free one only after many.
+        if first or findings.newborn > (SMALL_PART if self.spec.clusters == "auto" else 0):
             schedule.reopen(capacity(self._count))
-        elif findings.births or (views_changed and schedule.rows > 2 * self.warmup_rows):
+        elif findings.newborn or (views_changed and schedule.rows > 2 * self.warmup_rows):
             schedule.open_until = 0
         schedule.plan(len(memory), capacity(self._count) * self.options.schedule)
 

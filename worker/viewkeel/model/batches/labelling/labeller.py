@@ -9,6 +9,8 @@ from viewkeel.model.batches.labelling.anchors import Anchors, fit_anchors
 from viewkeel.model.batches.labelling.encoder import Codes, Encoder, encode
 from viewkeel.model.batches.labelling.norms import Norms, fit_norms
 from viewkeel.model.batches.memory import seniority
+from viewkeel.model.stages.anchors import Match, match_anchors, with_offsets
+from viewkeel.model.stages.kmeans import group_means
 from viewkeel.model.stages.misfit import OUTLYING
 from viewkeel.model.types import NO_CLUSTER, Views
 
@@ -105,7 +107,16 @@ def fit_labeller(
             embedding[other], codes.take(other), clusters[other], firmness[other], rng
         )
         match = anchors.match(embedding[half])
-        firmness[half] = (1 + np.where(match.clusters == clusters[half], 1, -1) * match.margin) / 2
+        firmness[half] = _hold(match, clusters[half])
         misfits[half], known[half] = anchors.misfits(codes.take(half), match.anchors)
+    # The centres doubt a part of a cluster that lies nearer to another.
+    count = len(ids)
+    centres = with_offsets(group_means(embedding, clusters, count))
+    firmness *= _hold(match_anchors(embedding, centres, count), clusters) ** 2
     norms = fit_norms(misfits, known, clusters, encoder.fusion.view_weights)
     return Labeller(encoder, fit_anchors(embedding, codes, clusters, firmness, rng), norms, ids)
+
+
+def _hold(match: Match, clusters: np.ndarray) -> np.ndarray:
+    """From 1 for a row that its own cluster wins clearly, to 0 for one that another does."""
+    return (1 + np.where(match.clusters == clusters, match.margin, -match.margin)) / 2

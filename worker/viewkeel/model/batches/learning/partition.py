@@ -4,7 +4,6 @@ import msgspec
 import numpy as np
 
 from viewkeel.model.batches.census import QUIET
-from viewkeel.model.batches.learning.changes import is_mixed
 from viewkeel.model.batches.learning.graph import Grouping, renumbered
 from viewkeel.model.batches.learning.novelty import add_concepts
 from viewkeel.model.batches.learning.recall import Case
@@ -18,6 +17,8 @@ from viewkeel.model.types import NO_CLUSTER
 # if the estimates differ by more than this share.
 COUNTING_ROWS, COUNTING_PER_CLUSTER = 500, 12
 RECOUNT = 0.15
+# The share of the clusters that the fresh rows must show for the stream to count as whole.
+NEARLY_ALL = 0.8
 
 
 class Partitioner(msgspec.Struct, kw_only=True):
@@ -28,6 +29,8 @@ class Partitioner(msgspec.Struct, kw_only=True):
     step: int
     # Whether the items may be grouped afresh. If not, each keeps its label.
     is_open: bool
+    # The rows since the last upheaval that the present clusters rest on.
+    settled_rows: int
     # Whether the fresh rows have shown signs of something new.
     is_suspicious: bool
 
@@ -68,11 +71,11 @@ class Partitioner(msgspec.Struct, kw_only=True):
         """Solve again, provided that the fresh rows show most of the clusters."""
         groups = renumbered(case.sample.labels)
         count, shown = int(groups.max()) + 1, _shown(groups, case.old)
-        if count > 1 and not is_mixed(groups[case.old :], count):
+        if not self._is_refining and len(shown) < max(count / 2, 2):
             return groups
         if self.clusters == "auto":
-            return self._recount(embedding, groups, case.old)
-        if self._is_refining or len(shown) == count:
+            return self._recount(embedding, groups)
+        if self._is_refining or len(shown) >= NEARLY_ALL * count:
             return self._solve(embedding, self.clusters, groups)
         # The absent clusters may be gone for good, so the others get the whole count at first.
         rows = np.isin(groups, shown)
@@ -81,9 +84,9 @@ class Partitioner(msgspec.Struct, kw_only=True):
         self._make_room(grouping, rows, count - len(shown))
         return grouping.groups
 
-    def _recount(self, embedding: np.ndarray, groups: np.ndarray, old: int) -> np.ndarray:
+    def _recount(self, embedding: np.ndarray, groups: np.ndarray) -> np.ndarray:
         count = int(groups.max()) + 1
-        if old < max(COUNTING_ROWS, COUNTING_PER_CLUSTER * count):
+        if self.settled_rows < max(COUNTING_ROWS, COUNTING_PER_CLUSTER * count):
             found = self._solve(embedding, "auto", groups)
             if not 0 < abs(found.max() + 1 - count) <= RECOUNT * count:
                 return found

@@ -26,8 +26,8 @@ MOST_OUTLIERS = 0.3
 class Findings(msgspec.Struct, kw_only=True):
     labeller: Labeller
     alignment: Alignment
-    births: bool
-    # The share of the fresh rows that fit nothing.
+    # The shares of the fresh rows that belong to new concepts, and that fit nothing.
+    newborn: float
     strays: float
 
 
@@ -50,7 +50,7 @@ def review(case: Case, partitioner: Partitioner) -> Findings:
     case.keep(kept)
     labeller = fit_labeller(encoder, codes.take(kept), embedding[kept], case.sample.labels, rng)
     return Findings(
-        labeller=labeller, alignment=alignment, births=bool(newborn.any()), strays=strays
+        labeller=labeller, alignment=alignment, newborn=int(newborn.sum()) / offered, strays=strays
     )
 
 

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from tests.support.blobs import blobs
+from viewkeel import limits
+from viewkeel.errors import InputError
+from viewkeel.model.batches.auto import AutoBatches
+from viewkeel.model.batches.memory import RESTING_BYTES
+from viewkeel.model.spec import ModelSpec
+from viewkeel.scoring import accuracy
+from viewkeel.state.packing import pack
+
+VIEWS, TRUTH = blobs(12_000, widths=(12, 30, 3), clusters=10, noise=0.6)
+
+
+def new(clusters=10):
+    return AutoBatches(spec=ModelSpec(clusters=clusters))
+
+
+def feed(model, start, stop, size=None, views=VIEWS):
+    """The updates. An item's id is its row number."""
+    updates = []
+    for first in range(start, stop, size or stop):
+        rows = list(range(first, min(first + (size or stop), stop)))
+        named = {str(place): view[rows] for place, view in enumerate(views) if view is not None}
+        updates.append(model.update(named, rows))
+    return updates
+
+
+def labels_of(updates):
+    return np.concatenate([update.labelling.labels for update in updates])
+
+
+def test_no_id_is_fixed_before_the_minimum_rows():
+    model = new()
+    assert (labels_of(feed(model, 0, model.minimum_rows - 1, 4)) == -1).all()
+    assert (model.is_warm, model.summaries(), len(model.view_widths)) == (False, [], 3)
+    assert labels_of(feed(model, model.minimum_rows - 1, model.minimum_rows)) >= 0
+
+
+def test_a_trickle_ends_as_accurate_as_batches():
+    trickle = labels_of(feed(new(), 0, 700, 1))
+    assert accuracy(TRUTH[200:700], trickle[200:]) > 0.97
+
+
+def test_a_steady_stream_comes_to_rest_with_its_first_ids():
+    model = new()
+    updates = feed(model, 0, 9_000, 50)
+    assert accuracy(TRUTH[:9_000], labels_of(updates)) > 0.98
+    assert not any(update.events for update in updates[1:])
+    assert list(updates[-1].figures.cluster_sizes) == list(range(10))
+
+    before = [bytes(part) for part in pack(model)]
+    assert not any(update.figures.solver for update in feed(model, 9_000, 12_000, 10))
+    written = [part for part in map(bytes, pack(model)) if part not in before]
+    assert sum(map(len, written)) < 32_000
+
+
+def test_a_wide_stream_keeps_a_small_state():
+    views, _ = blobs(7_000, widths=(1_200,))
+    model = new(4)
+    feed(model, 0, 7_000, 3_500, views)
+    assert sum(map(len, pack(model))) < 1.2 * RESTING_BYTES
+
+
+def test_wide_sparse_views_stay_sparse():
+    rng = np.random.default_rng(0)
+    words = (TRUTH[:900, None] * 40 + rng.integers(40, size=(900, 20))) * 50
+    counts = sparse.csr_array(
+        (np.ones(words.size, np.float32), words.ravel(), np.arange(901) * 20), (900, 20_000)
+    )
+    model = new()
+    assert accuracy(TRUTH[:900], labels_of(feed(model, 0, 900, 300, [counts]))) > 0.97
+    assert sum(map(len, pack(model))) < 1_000_000
+
+
+@pytest.mark.parametrize("first", [0, 400])
+def test_wild_rows_get_no_cluster_and_stay_out_of_the_memory(first):
+    views, wild = [view[:1_200].copy() for view in VIEWS], np.arange(first, 1_200, 40)
+    views[1][wild] = 1e6 * np.random.default_rng(0).normal(size=(len(wild), 30))
+    model = new()
+    labels = labels_of(feed(model, 0, 1_200, 200, views))
+    assert (labels[wild] == -1).all()
+    assert not set(wild.tolist()) & set(model.memory.ids)
+    assert accuracy(np.delete(TRUTH[:1_200], wild), np.delete(labels, wild)) > 0.97
+
+
+def test_a_row_outside_the_projection_is_an_outlier():
+    rng, model = np.random.default_rng(0), new()
+    view = VIEWS[1][:600] @ rng.normal(size=(30, 300)).astype(np.float32)
+    feed(model, 0, 600, views=[view])
+    off = view[:20] + 2 * view.std() * rng.normal(size=(20, 300)).astype(np.float32)
+    assert (model.predict({"0": off}).labels == -1).all()
+
+
+def test_each_view_answers_alone():
+    model = new()
+    feed(model, 0, 600)
+    rows = np.arange(600, 800)
+    answer = model.predict({"0": VIEWS[0][rows], "1": VIEWS[1][rows]}, by_view=True)
+    assert np.mean(answer.by_view["1"] == answer.labels) > 0.97
+    assert (answer.by_view["2"] == -1).all()
+
+
+def test_summaries_name_typical_items():
+    model = new()
+    labels = labels_of(feed(model, 0, 900, 300))
+    for summary in model.summaries():
+        assert (summary.size, summary.age) == (np.count_nonzero(labels == summary.label), 3)
+        assert list(labels[summary.typical_ids]) == [summary.label] * 5
+
+
+def test_a_stream_whose_only_view_is_replaced_starts_new_ids():
+    model = new()
+    feed(model, 0, 600, views=VIEWS[:1])
+    updates = feed(model, 600, 4_600, 500, [None, VIEWS[1]])
+    assert list(model.view_widths) == ["1"]
+    assert (updates[0].labelling.labels == -1).all()
+    assert set(updates[-1].labelling.labels) - {-1} == set(range(10, 20))
+    assert [summary.dormant for summary in model.summaries()] == [True] * 10 + [False] * 10
+
+
+def test_too_many_views_are_refused():
+    model = new()
+    with pytest.raises(InputError, match="views"):
+        feed(model, 0, 5, views=[VIEWS[2]] * (limits.VIEWS + 1))
+    assert pack(model) == pack(new())
