@@ -71,3 +71,13 @@ def test_a_matrix_of_other_items_is_refused_until_ignored(read, tmp_path):
     with pytest.raises(InputError, match="'W' has 2; see --ignore"):
         read(tmp_path / "t.mat")
     assert list(read(tmp_path / "t.mat", ignore=["W"]).views) == ["X"]
+
+
+def test_damage_that_would_crash_scipy_is_an_error(read, tmp_path):
+    savemat(path := tmp_path / "t.mat", {"X": A})
+    data = bytearray(path.read_bytes())
+    # The type code of the matrix's values.
+    data[data.index(A.tobytes("F")) - 8] = 247
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="damaged"):
+        read(path)

@@ -1,9 +1,12 @@
 """MATLAB's .mat, versions 5 and 7.3, as multi-view data sets are really saved. Read whole."""
 
+import faulthandler
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing import Process
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,8 @@ from viewkeel.errors import InputError
 from viewkeel.model.inputs import as_matrix
 
 MASK_NAMES = ("ind", "mask", "index", "indicator", "viewmask")
+HEADER_BYTES = 128
+COMPRESSED = b"\x0f"
 
 
 def open_source(path: Path, layout: Layout) -> Arrays:
@@ -43,6 +48,7 @@ def open_source(path: Path, layout: Layout) -> Arrays:
 def _read(path: Path) -> dict[str, Any]:
     try:
         with warnings.catch_warnings(action="ignore"):
+            _require_no_crash(path)
             variables = read_mat(path)
     except Exception as error:  # scipy and h5py raise a dozen unrelated types on a bad file.
         raise InputError(f"{path} is damaged, or not a MATLAB file: {error}") from error
@@ -51,6 +57,25 @@ def _read(path: Path) -> dict[str, Any]:
         order = sorted(variables, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
         variables = {name: variables[name] for name in order}
     return {name: value for name, value in variables.items() if not name.startswith(("__", "#"))}
+
+
+def _require_no_crash(path: Path) -> None:
+    """SciPy trusts the type codes in an uncompressed file, so another process tries it first."""
+    with path.open("rb") as file:
+        start = file.read(HEADER_BYTES + 1)
+    if start.startswith(b"MATLAB 7.3") or start[HEADER_BYTES:] == COMPRESSED:
+        return
+    trial = Process(target=_try_reading, args=(path,), daemon=True)
+    trial.start()
+    trial.join()
+    if trial.exitcode:
+        raise ValueError("it crashes the reader")
+
+
+def _try_reading(path: Path) -> None:
+    faulthandler.disable()
+    with suppress(Exception):
+        read_mat(path)
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
