@@ -84,3 +84,13 @@ def test_a_checkpoint_loads_only_in_its_own_mode(tmp_path):
     assert repr(BatchClusterer.load(path)) == expected
     with pytest.raises(StateError, match="'batches' mode"):
         ViewClusterer.load(path)
+
+
+def test_a_view_of_every_item_gets_its_labels_in_the_order_of_its_rows():
+    model, order = ViewClusterer(4), np.random.default_rng(0).permutation(300)
+    first = model.add_view(VIEWS[0])
+    labels = model.add_view(VIEWS[1][order], ids=order)
+    assert model.ids_ == order.tolist()
+    assert labels.tolist() == model.labels_.tolist() == model.labels_of(order).tolist()
+    assert (labels == first[order]).mean() > 0.97
+    assert (model.add_view(VIEWS[0]) == first).mean() > 0.97

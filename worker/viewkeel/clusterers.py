@@ -18,6 +18,7 @@ from viewkeel.model.inputs import as_ids, as_matrix, check_views
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.spec import Method, ModelSpec, OptionValue
 from viewkeel.model.types import ItemId, Matrix, Mode
+from viewkeel.model.views.items import match_items
 from viewkeel.model.views.roster import RosterModel
 from viewkeel.state.snapshot import Snapshot
 
@@ -170,14 +171,20 @@ class ViewClusterer(_Clusterer[RosterModel]):
     _mode = "views"
 
     def add_view(self, data: Any, name: str | None = None, ids: Any = None) -> np.ndarray:
-        """Fold in a view, and label every item seen so far, in the order of `ids_`.
+        """Fold in a view, and label every item seen so far, in the order that `ids_` then lists.
 
-        That is the order in which the items first came, whatever this view's is; `labels_of`
-        gives any other. Without `ids`, the view must have a row for each known item, in that order.
+        Where the view has a row for every item, that is the order of its rows. Otherwise it is the
+        order in which the items first came, which a view without `ids` must follow too.
         """
         name = f"view{self.n_steps_}" if name is None else name
         matrix = _as_view(name, data)
-        self._latest = self._model.update(name, matrix, self._items(name, matrix.shape[0], ids))
+        items = self._items(name, matrix.shape[0], ids)
+        self._latest = step = self._model.update(name, matrix, items)
+        if len(items) == len(step.ids) and items != step.ids:
+            _, places = match_items(step.ids, items)
+            found = step.labelling
+            step.ids = items
+            step.labelling = Labelling(found.labels[places], found.confidence[places])
         return self.labels_
 
     def labels_of(self, ids: Any) -> np.ndarray:
