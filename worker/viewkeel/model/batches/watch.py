@@ -66,7 +66,9 @@ class Watch(msgspec.Struct):
             return
         fits = reading.legible & ~reading.outliers
         self.view_strain += reading.legible @ view_evidence(labeller, reading)
-        self.anchor_strain += _crowding(labeller.anchors.shares, reading.anchors[fits])
+        # Rows that fit unusually well gather at a few central anchors, and say nothing new.
+        telling = fits & (reading.strangeness > -ORDINARY)
+        self.anchor_strain += _crowding(labeller.anchors.shares, reading.anchors[telling])
         strangers = np.flatnonzero(fits & (reading.strangeness > ORDINARY))[-MOST_COMPARED:]
         if len(strangers):
             excess = self._huddled(labeller, reading, strangers) - USUAL_HUDDLED * len(strangers)

@@ -88,7 +88,9 @@ class Partitioner(msgspec.Struct, kw_only=True):
         count = int(groups.max()) + 1
         if self.settled_rows < max(COUNTING_ROWS, COUNTING_PER_CLUSTER * count):
             found = self._solve(embedding, "auto", groups)
-            if not 0 < abs(found.max() + 1 - count) <= RECOUNT * count:
+            more = found.max() + 1 - count
+            # Concepts that were seen to be born are not merged on a mere estimate.
+            if more == 0 or (abs(more) if self._is_refining else more) > RECOUNT * count:
                 return found
         return self._solve(embedding, count, groups)
 
