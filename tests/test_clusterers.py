@@ -94,3 +94,19 @@ def test_a_view_of_every_item_gets_its_labels_in_the_order_of_its_rows():
     assert labels.tolist() == model.labels_.tolist() == model.labels_of(order).tolist()
     assert (labels == first[order]).mean() > 0.97
     assert (model.add_view(VIEWS[0]) == first).mean() > 0.97
+
+
+def test_a_view_of_none_is_absent():
+    labels = BatchClusterer(4).partial_fit_predict([VIEWS[0], None])
+    assert labels.tolist() == BatchClusterer(4).partial_fit_predict(VIEWS[0]).tolist()
+
+
+def test_a_question_in_unknown_views_is_refused():
+    model = BatchClusterer(4)
+    model.partial_fit_predict({"text": VIEWS[0]})
+    with pytest.raises(InputError, match=r"knows the views \['text'\], and none of \['view0'\]"):
+        model.predict(VIEWS[0])
+
+
+def test_without_a_random_state_a_seed_is_drawn():
+    assert len({repr(BatchClusterer(4, random_state=None)) for _ in range(3)}) > 1

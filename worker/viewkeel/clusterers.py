@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from secrets import randbits
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
 
 import msgspec
@@ -34,13 +35,13 @@ class _Clusterer(Generic[ModelType]):
         self,
         n_clusters: int | Literal["auto"],
         method: Method = "auto",
-        random_state: int = 0,
+        random_state: int | None = 0,
         options: Mapping[str, OptionValue] | None = None,
     ) -> None:
         settings = {
             "clusters": n_clusters,
             "method": method,
-            "seed": random_state,
+            "seed": randbits(31) if random_state is None else random_state,
             "options": options or {},
         }
         try:
@@ -151,17 +152,23 @@ class BatchClusterer(_Clusterer[BatchModel]):
 
     def predict(self, views: Any) -> np.ndarray:
         """Label a batch and learn nothing."""
-        return self._model.predict(self._checked(views)[0]).labels
+        return self._model.predict(self._known(views)).labels
 
     def explain(self, views: Any) -> Labelling:
         """As `predict`, with each label's confidence and what each view alone would answer."""
-        return self._model.predict(self._checked(views)[0], by_view=True)
+        return self._model.predict(self._known(views), by_view=True)
+
+    def _known(self, views: Any) -> dict[str, Matrix]:
+        matrices, known = self._checked(views)[0], self._model.view_widths
+        if known and matrices.keys().isdisjoint(known):
+            raise InputError(f"the model knows the views {[*known]}, and none of {[*matrices]}")
+        return matrices
 
     def _checked(self, views: Any) -> tuple[dict[str, Matrix], int]:
         if not isinstance(views, Mapping):
             listed = views if isinstance(views, list | tuple) else [views]
             views = {f"view{place}": view for place, view in enumerate(listed)}
-        matrices = {name: _as_view(name, view) for name, view in views.items()}
+        matrices = {name: _as_view(name, view) for name, view in views.items() if view is not None}
         return matrices, check_views(matrices, self._model.view_widths)
 
 
