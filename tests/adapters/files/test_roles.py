@@ -75,3 +75,8 @@ def test_columns_that_all_rise_are_features(read, file):
     rows = [[row, 2 * row, 3 * row] for row in range(20)]
     text = "".join(f"{a},{b},{c}\n" for a, b, c in rows)
     assert read(file("t.csv", "a,b,c\n" + text)).views == {"t": rows}
+
+
+def test_a_wildcard_takes_neither_the_ids_nor_the_ground_truth(read, table):
+    found = read(table("id:i a b label:c"), views=["all=*"])
+    assert (found.ids, found.truth, found.views["all"][0]) == ([3, 1, 2], [0, 1, 0], [0.5, 0.5])

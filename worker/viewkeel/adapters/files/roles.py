@@ -54,11 +54,12 @@ def pick_ids_and_truth(
 ) -> tuple[Roles, list[Field]]:
     """The first roles, and the fields that are still free to be views."""
     fields = [field for field in source.fields if not matches(field.name, layout.ignore)]
+    # Only a name in full makes a view of the ids or the labels: `--view '*'` does not.
     claimed = layout.claimed()
     scalars = [
         field
         for field in fields
-        if field.kind not in ("matrix", "other") and not matches(field.name, claimed)
+        if field.kind not in ("matrix", "other") and field.name not in claimed
     ]
     names = {field.name for field in fields} - {NONE}
     ids = layout.ids or _guess_ids(scalars, source.is_table, shared)
