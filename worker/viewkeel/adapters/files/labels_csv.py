@@ -7,7 +7,7 @@ from pathlib import Path
 from viewkeel.model.types import ItemId
 
 # A leading apostrophe is doubled too, so that the guard can always be taken off again.
-FORMULA = re.compile(r"(?![+-]\d+\Z)(\s*[=+\-@]|['\t\r\n])")
+FORMULA = re.compile(r"\s*[=+\-@]|['\t\r\n]")
 # Spreadsheets also split at semicolons and tabs, and the csv module does not quote for those.
 NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
