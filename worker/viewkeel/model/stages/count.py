@@ -20,7 +20,7 @@ SLOWEST_FADING = 0.001
 BANDS = 26
 RESTARTS = 2
 # A count's score is its modularity plus these times its silhouette, its gap's log and its own log.
-SILHOUETTE_WEIGHT, GAP_WEIGHT, COUNT_WEIGHT = 3.0, 0.15, -0.15
+SILHOUETTE_WEIGHT, GAP_WEIGHT, COUNT_WEIGHT = 3.0, 0.1, -0.16
 # The search ends this many times past the best count so far, once past the small counts.
 OVERSHOOT, SMALL_COUNTS = 4, 30
 # Below this silhouette, the best clusters are only slices of one cloud.

@@ -21,12 +21,12 @@ MUTUAL_WEIGHT = 3.0
 SPARE_VECTORS = 6
 # Points along a line need the extra passes: their eigenvalues crowd together.
 PASSES, MOST_PASSES = 3, 5
+CROWDED = 0.99
 # The filter damps eigenvalues from LOWEST up to the least one found so far.
 LOWEST, FIRST_CUT, HIGHEST_CUT = -0.7, 0.5, 0.9999
 # Each pass raises the leading eigenvectors over the damped ones by about e to this power.
 AMPLIFICATION = 6.0
 MOST_DEGREE = 80
-CROWDED = 0.99
 # The walk runs until the last cluster's mode has faded to a weight in this range. It is shorter
 # where clusters have more rows, because the later modes then hold less chance.
 LAST_WEIGHTS, CLUSTER_SIZES = (0.5, 0.72), (60, 300)

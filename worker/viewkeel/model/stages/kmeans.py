@@ -11,6 +11,7 @@ from viewkeel.model.stages.linalg import (
 )
 
 ROUNDS = 30
+MOST_TRIES = 32
 # Centres have settled once no more than this share of the points change sides.
 SETTLED_SHARE = 0.002
 # Starts are compared on a sample of this size, or larger where there are many clusters.
@@ -43,7 +44,8 @@ def seed_centres(
     centres = list(points[rng.integers(len(points), size=1)] if given is None else given)
     costs = squared_distances(np.array(centres), points).min(axis=0)
     left, right = distance_factors(points)
-    tries = 2 + int(np.log(count))
+    # With many clusters, the last few are hard to hit.
+    tries = min(4 + count // 16, MOST_TRIES)
     while len(centres) < count and costs.max() > SAME_POINT:
         ladder = np.cumsum(costs, dtype=np.float64)
         candidates = np.searchsorted(ladder, rng.random(tries) * ladder[-1])

@@ -58,10 +58,9 @@ class Projection(msgspec.Struct, kw_only=True):
 
     def sketch(self, data: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `encode`, and then the energy of each row that its code leaves out."""
+        multiply = self._of_values if self.kept is None else self._of_counts
         with np.errstate(over="ignore", invalid="ignore"):
-            products, present = (
-                self._of_values(data) if self.kept is None else self._of_counts(data)
-            )
+            products, present = multiply(data)
             products[~present] = 0
             wild = np.flatnonzero(~(squared_lengths(products) <= LONGEST_CODE**2))
         if len(wild):
@@ -70,6 +69,7 @@ class Projection(msgspec.Struct, kw_only=True):
         return products[:, : self.width], present, squared_lengths(products[:, self.width :])
 
     def _of_values(self, data: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        """One product over the raw data; only rows that it cannot serve are done by parts."""
         present = present_rows(data)
         if self.roots or self.far:
             products = np.empty((len(present), self.axes.shape[1]), np.float32)
@@ -97,8 +97,8 @@ class Projection(msgspec.Struct, kw_only=True):
 
 def present_rows(data: Matrix) -> np.ndarray:
     """A row is absent if it is all NaN or, in a sparse matrix, holds nothing."""
-    if sparse.issparse(data):
-        return np.diff(data.indptr) > 0  # type: ignore[union-attr]
+    if not isinstance(data, np.ndarray):
+        return np.diff(data.indptr) > 0
     present = ~np.isnan(data[:, 0])
     doubtful = np.flatnonzero(~present)
     for chunk in row_chunks(len(doubtful), data.shape[1]):
@@ -115,10 +115,10 @@ def fit_projection(data: Matrix, rng: np.random.Generator, options: StageOptions
         counts = _sparse(data)
         rows = np.flatnonzero(present_rows(counts))
         return _fit_counts(counts[rows[sample_rows(len(rows), SPARSE_FIT_ROWS, rng)]], rng)
+    if not len(rows):
+        return _fit_values(np.zeros((1, data.shape[1]), np.float32), rng, options)
     sample = _dense(data[rows[sample_rows(len(rows), DENSE_FIT_ROWS, rng)]])
-    return _fit_values(
-        sample if len(sample) else np.zeros((1, data.shape[1]), np.float32), rng, options
-    )
+    return _fit_values(sample, rng, options)
 
 
 def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOptions) -> Projection:

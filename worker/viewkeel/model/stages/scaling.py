@@ -25,8 +25,11 @@ SPREAD_FLOOR = 0.5
 
 def holds_counts(sample: np.ndarray | sparse.csr_array) -> bool:
     rows, columns = sample.shape
-    filled = np.count_nonzero(sample.data if sparse.issparse(sample) else np.abs(sample) > 0)
-    return columns >= FEWEST_COUNT_COLUMNS and filled < COUNTS_DENSITY * rows * columns
+    if columns < FEWEST_COUNT_COLUMNS:
+        return False
+    if isinstance(sample, np.ndarray):
+        return bool(0 < np.count_nonzero(np.abs(sample) > 0) < COUNTS_DENSITY * sample.size)
+    return sample.nnz < COUNTS_DENSITY * max(rows, 1) * columns
 
 
 def holds_histograms(sample: np.ndarray) -> bool:

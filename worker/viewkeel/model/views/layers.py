@@ -6,9 +6,9 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.errors import InputError
 from viewkeel.model.stages.fuse import fit_fusion
-from viewkeel.model.stages.linalg import row_chunks, sample_rows
+from viewkeel.model.stages.linalg import sample_rows
 from viewkeel.model.stages.options import StageOptions
-from viewkeel.model.stages.prepare import LONGEST_CODE, Projection, fit_projection
+from viewkeel.model.stages.prepare import CODE_WIDTH, LONGEST_CODE, Projection, fit_projection
 from viewkeel.model.types import Matrix
 from viewkeel.model.views.items import grown
 
@@ -35,26 +35,24 @@ class Layer(msgspec.Struct, kw_only=True):
     def share(self) -> float:
         return sum(self.shares.values())
 
-    def codes(self, rows: np.ndarray | slice) -> np.ndarray:
-        return self.stored[rows] * CODE_STEP
+    def codes(self, rows: np.ndarray) -> np.ndarray:
+        """Those of absent items mean nothing."""
+        return self.stored.take(rows, axis=0, mode="clip") * CODE_STEP
 
-    def store(self, rows: np.ndarray | slice, codes: np.ndarray) -> None:
+    def store(self, rows: np.ndarray, codes: np.ndarray) -> None:
         self.stored[rows] = np.rint(np.clip(codes, -LONGEST_CODE, LONGEST_CODE) / CODE_STEP)
 
     def grown(self, items: int) -> "Layer":
-        """A copy with room for `items`; the new ones are absent."""
-        arrays = {name: grown(getattr(self, name), items) for name in _BY_ITEM}
-        return msgspec.structs.replace(self, **arrays)
+        """With new items, which are absent. The large `stored` is shared and stays as short."""
+        present, leftover = grown(self.present, items), grown(self.leftover, items)
+        return msgspec.structs.replace(self, present=present, leftover=leftover)
 
 
-_BY_ITEM = ("stored", "present", "leftover")
+def runs(rows: int) -> list[np.ndarray]:
+    return [np.arange(start, min(start + RUN_ROWS, rows)) for start in range(0, rows, RUN_ROWS)]
 
 
-def runs(rows: int) -> list[slice]:
-    return [slice(start, start + RUN_ROWS) for start in range(0, rows, RUN_ROWS)]
-
-
-def codes_of(layers: list[Layer], rows: np.ndarray | slice) -> tuple[list[np.ndarray], np.ndarray]:
+def codes_of(layers: list[Layer], rows: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     """Each layer's codes of these items, and which are present, as items by layers."""
     present = np.column_stack([layer.present[rows] for layer in layers])
     return [layer.codes(rows) for layer in layers], present
@@ -75,7 +73,7 @@ def with_view(
     options: StageOptions,
 ) -> list[Layer]:
     """The layers with this view last. An earlier view of its name stays only for other items."""
-    layers = [layer if len(layer.present) == items else layer.grown(items) for layer in layers]
+    layers = [layer.grown(items) for layer in layers]
     namesake = next((old for old in layers if old.projection and name in old.shares), None)
     others = np.zeros(items, bool) if namesake is None else namesake.present.copy()
     others[places] = False
@@ -87,8 +85,8 @@ def with_view(
 
     assert layer.projection is not None
     for run in runs(len(places)):
-        rows = places[run]
-        codes, layer.present[rows], layer.leftover[rows] = layer.projection.sketch(data[run])
+        rows, part = places[run], data[run[0] : run[-1] + 1]
+        codes, layer.present[rows], layer.leftover[rows] = layer.projection.sketch(part)
         layer.store(rows, codes)
     return [old for old in layers if old is not namesake] + [layer]
 
@@ -138,15 +136,15 @@ def _carried_over(
             "shape",
         )
     if len(rows) >= data.shape[0]:
-        return old.grown(len(old.present))
+        return msgspec.structs.replace(old, stored=grown(old.stored, len(old.present)))
     projection = fit_projection(data, rng, options)
     sample = data[sample_rows(data.shape[0], TRANSLATION_ROWS, rng)]
     (source, present), target = old.projection.encode(sample), projection.encode(sample)[0]
     fit = np.linalg.lstsq(np.column_stack([source, present]), target, rcond=1e-4)[0]
     layer = _blank(old.shares, projection, len(old.present), projection.width)
     layer.present[rows] = True
-    for chunk in row_chunks(len(rows), len(fit)):
-        layer.store(rows[chunk], old.codes(rows[chunk]) @ fit[:-1] + fit[-1])
+    for run in runs(len(rows)):
+        layer.store(rows[run], old.codes(rows[run]) @ fit[:-1] + fit[-1])
     return layer
 
 
@@ -159,9 +157,9 @@ def _folded(
 ) -> Layer:
     plain = msgspec.structs.replace(options, weighting=False, agreement=False)
     fusion = fit_fusion(*codes_of(pair, sample), plain, weights)
-    layer = _blank(shares, None, len(pair[0].present), fusion.axes.shape[1])
+    layer = _blank(shares, None, len(pair[0].present), min(fusion.axes.shape[1], CODE_WIDTH))
     layer.present = pair[0].present | pair[1].present
     layer.leftover = np.average([old.leftover for old in pair], 0, weights).astype(np.float32)
     for run in runs(len(layer.present)):
-        layer.store(run, fusion.project(*codes_of(pair, run)))
+        layer.store(run, fusion.project(*codes_of(pair, run))[:, :CODE_WIDTH])
     return layer
