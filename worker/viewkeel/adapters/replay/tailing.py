@@ -32,11 +32,12 @@ def follow(
             if message is None:
                 continue
             if (error := message.error()) is None:
+                headers = clients.headers_of(message)
                 # A worker's forwarded copy of an input message would count it twice.
-                forwarded = FORWARDED_HEADER in dict(message.headers() or ())
+                forwarded = FORWARDED_HEADER in dict(headers or ())
                 if key in (None, message.key()) and not forwarded:
                     seconds = message.timestamp()[1] / 1000
-                    yield Recorded(message.key(), message.value(), message.headers(), seconds)
+                    yield Recorded(message.key(), message.value(), headers, seconds)
             elif error.code() == KafkaError._PARTITION_EOF:
                 unfinished.discard(message.partition())
             elif error.fatal() or clients.is_permanent(error):
