@@ -64,6 +64,7 @@ def test_ids_are_integers_only_where_nothing_is_lost(read, file, spelt, ids):
         (",p,name\n0,1.5,x\n1,2.5,y\n", ",q,name\n0,2.5,y\n1,1.5,x\n"),
         (",sample,p\n0,x,1.5\n1,y,2.5\n", ",sample,q\n0,y,2.5\n1,x,1.5\n"),
         ("patient,p\n71,1.5\n38,2.5\n", "patient,q\n38,2.5\n71,1.5\n"),
+        (",p,client\n0,1.5,71\n1,2.5,38\n", ",q,client\n0,2.5,38\n1,1.5,71\n"),
         ("71,1.5\n38,2.5\n", "38,2.5\n71,1.5\n"),
     ],
 )
@@ -78,3 +79,15 @@ def test_a_class_is_the_same_however_each_file_spells_it(read, file):
         file("b.csv", "id,label,p\nz,1,0.5\ny,,1\n"),
     )
     assert found.truth == [0, -1, 0]
+
+
+def test_a_file_named_for_labels_is_ground_truth_whatever_its_column(read, file):
+    found = read(file("a.csv", "id,p\nx,1.5\ny,2.5\n"), file("labels.csv", "id,digit\ny,4\nx,7\n"))
+    assert (list(found.views), found.truth) == (["a"], [1, 0])
+
+
+def test_ids_stay_text_where_the_format_says_that_they_are(read, file, tmp_path):
+    np.savez(npz := tmp_path / "a.npz", ids=["7", "8"], a=[[1, 2], [3, 4]])
+    lines = file("b.jsonl", '{"id": "7", "b": [1, 2]}\n{"id": "8", "b": [3, 4]}')
+    assert read(npz).ids == read(lines).ids == ["7", "8"]
+    assert read(npz, file("c.csv", "id,p\n8,0.5\n7,1.5\n")).views["c"] == [[1.5], [0.5]]

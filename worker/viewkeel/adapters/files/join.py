@@ -21,7 +21,7 @@ FLOAT_SPELLING = re.compile(r"-?(0|[1-9]\d{0,18})(\.0+|(\.\d+)?e\+\d\d)")
 
 
 def clean_ids(part: Part, place: Callable[[int], str]) -> np.ndarray | None:
-    """The ids of the rows that are not blank: integers if all are spelt as such, else text."""
+    """The ids of the rows that are not blank, as integers or text."""
     if part.ids is None:
         return None
     rows = np.flatnonzero(~part.blank)
@@ -35,7 +35,7 @@ def clean_ids(part: Part, place: Callable[[int], str]) -> np.ndarray | None:
         limits.require_at_most(limits.ID_LENGTH, lengths.max(), longest)
         if ids[-1].lower() in SUMMARY_ROWS:
             raise InputError(f"{place(rows[-1])}: {ids[-1]!r} looks like a summary row; remove it")
-        ids = _integers_if_all(ids)
+        ids = ids if part.ids_are_text else _integers_if_all(ids)
     if len(set(ids.tolist())) < len(ids):
         repeated = Counter(ids.tolist()).most_common(1)[0][0]
         raise InputError(
@@ -101,7 +101,10 @@ def _by_position(parts: list[Part]) -> tuple[np.ndarray, list[np.ndarray]]:
         listed = ", ".join(f"{part.path} has {(~part.blank).sum():,}" for part in parts)
         raise InputError(f"{unnamed} has no ids, and the files differ in their rows: {listed}")
     named = [part.ids for part in parts if part.ids is not None]
-    if any(len(ids) != len(placements[0]) or not np.array_equal(ids, named[0]) for ids in named):
+    if any(
+        len(ids) != len(placements[0]) or (ids.astype(TEXT) != named[0].astype(TEXT)).any()
+        for ids in named
+    ):
         raise InputError(f"{unnamed} has no ids, and the other files' ids are not in one order")
     return named[0] if named else np.arange(len(placements[0])), placements
 

@@ -31,22 +31,16 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 
 def shared_keys(sources: Sequence[Source]) -> set[str]:
     """The columns by which several tables could be joined, whatever they are called."""
-    keys = [
-        {
-            field.name
-            for field in source.fields
-            if field.distinct and (field.kind == "text" or field.serial or _leads(field, source))
-        }
-        for source in sources
-        if source.is_table
-    ]
+    keys = [_possible_keys(source.fields) for source in sources if source.is_table]
     return set.intersection(*keys) if len(keys) > 1 else set()
 
 
-def _leads(field: Field, source: Source) -> bool:
-    """Whether it is the first column, and the only one of distinct whole numbers."""
-    others = (other for other in source.fields[1:] if other.kind == "whole")
-    return field is source.fields[0] and not any(other.distinct for other in others)
+def _possible_keys(fields: list[Field]) -> set[str]:
+    # An index may only number its own file's rows.
+    distinct = [f for f in fields if f.distinct and plain(f.name) not in INDEX_NAMES]
+    # Several columns of distinct numbers are more likely large counts.
+    alone = sum(field.kind == "whole" for field in distinct) == 1
+    return {field.name for field in distinct if field.kind == "text" or field.serial or alone}
 
 
 def pick_ids_and_truth(
@@ -63,7 +57,7 @@ def pick_ids_and_truth(
     ]
     names = {field.name for field in fields} - {NONE}
     ids = layout.ids or _guess_ids(scalars, source.is_table, shared)
-    truth = layout.truth or _guess_truth([field for field in scalars if field.name != ids])
+    truth = layout.truth or _guess_truth([f for f in scalars if f.name != ids], source)
     roles = Roles(ids if ids in names else None, truth if truth in names else None)
     return roles, [field for field in fields if field.name not in (roles.ids, roles.truth)]
 
@@ -116,10 +110,10 @@ def _guess_ids(fields: list[Field], in_table: bool, shared: Collection[str]) -> 
         for field in fields
         if in_table and field.distinct and not is_like_labels(field.name, whole=True)
     ]
-    # An index may only number its own file's rows. Every file must choose the same key.
-    keys = [f for f in distinct if f.name in shared and plain(f.name) not in INDEX_NAMES]
+    keys = [field for field in distinct if field.name in shared]
     candidates = [
         *_named(fields, ID_NAMES),
+        # Sorted, so that every file chooses the same one.
         *sorted(keys, key=lambda field: (not is_like_ids(field.name), field.name)),
         *(field for field in distinct if is_like_ids(field.name)),
         *(field for field in distinct if is_like_times(field.name)),
@@ -129,7 +123,7 @@ def _guess_ids(fields: list[Field], in_table: bool, shared: Collection[str]) -> 
     return next((field.name for field in candidates), None)
 
 
-def _guess_truth(fields: list[Field]) -> str | None:
+def _guess_truth(fields: list[Field], source: Source) -> str | None:
     # Beside a column x, y is a coordinate.
     has_x = any(plain(field.name) == "x" for field in fields)
     classes = [
@@ -138,6 +132,9 @@ def _guess_truth(fields: list[Field]) -> str | None:
         if field.kind != "fractional" and not (has_x and plain(field.name) == "y")
     ]
     candidates = _named(classes, TRUTH_NAMES)
+    # In labels.csv, the one column beside the ids may have any name.
+    if len(fields) == 1 and source.is_table and is_like_labels(source.path.stem, whole=False):
+        candidates += classes
     return next((field.name for field in candidates), None)
 
 

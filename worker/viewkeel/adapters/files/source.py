@@ -56,6 +56,8 @@ class Part:
     views: dict[str, View]
     ids: np.ndarray | None = None
     truth: np.ndarray | None = None
+    # Whether the format itself says so, as CSV cannot.
+    ids_are_text: bool = False
 
 
 class Source(Protocol):

@@ -50,7 +50,8 @@ class Arrays:
         count = max(lengths.values(), default=0)
         if self.mask is not None:
             self._apply_mask(self.mask, views, roles, count)
-        return Part(self.path, np.zeros(count, bool), views, ids, truth)
+        ids_are_text = ids is not None and ids.dtype.kind == "U"
+        return Part(self.path, np.zeros(count, bool), views, ids, truth, ids_are_text)
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {row + 1}"

@@ -27,6 +27,8 @@ DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}
 
 
 class Delimited(Table):
+    has_types = False
+
     def __init__(self, path: Path, layout: Layout) -> None:
         super().__init__(path)
         lines = _first_lines(path)

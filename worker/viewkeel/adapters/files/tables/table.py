@@ -22,6 +22,7 @@ class Table:
     """Subclasses set `fields` and yield the blocks."""
 
     is_table = True
+    has_types = True
     mask: np.ndarray | None = None
 
     def __init__(self, path: Path) -> None:
@@ -46,12 +47,13 @@ class Table:
             for view, names in roles.views.items()
         }
         features = list(dict.fromkeys(name for view in views.values() for name in view.columns))
-        blanks, count = [np.zeros(0, bool)], 0
+        blanks, count, ids_are_text = [np.zeros(0, bool)], 0, False
         for block in self.blocks(list(keys), features):
             filled = np.zeros(len(block), bool)
             for name, values in keys.items():
                 values.append(self._key(block, name))
                 filled |= values[-1] != ""
+                ids_are_text |= name == roles.ids and not _is_numeric(block[name].type)
             for view in views.values():
                 filled |= view.add(block, count)
             blanks.append(~filled)
@@ -59,12 +61,16 @@ class Table:
             limits.require_at_most(limits.FILE_ROWS, count, f"rows in {self.path}")
         if not count:
             raise InputError(f"{self.path} has no rows")
-        vectors = {name: np.concatenate(values) for name, values in keys.items()}
+        ids, truth = (
+            None if n is None else np.concatenate(keys[n]) for n in (roles.ids, roles.truth)
+        )
         return Part(
             self.path,
             np.concatenate(blanks),
             {name: view.finish(self.path) for name, view in views.items()},
-            *(None if name is None else vectors[name] for name in (roles.ids, roles.truth)),
+            ids,
+            truth,
+            ids_are_text and self.has_types,
         )
 
     def _key(self, block: pa.Table, name: str) -> np.ndarray:
