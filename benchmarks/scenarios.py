@@ -93,16 +93,21 @@ class Trial:
         return (view.std(axis=0) * self.rng.normal(size=(rows, view.shape[1]))).astype(np.float32)
 
 
-def new_concept(trial: Trial) -> dict[str, float]:
+def new_concept(trial: Trial, after: int = SETTLING_BATCHES) -> dict[str, float]:
     trial.model = trial.make("auto")
-    trial.feed(SETTLING_BATCHES, trial.classes[1:])
+    trial.feed(after, trial.classes[1:])
     before, new = trial.probe(), trial.data.truth == trial.classes[0]
     trial.feed(3)
-    after = trial.probe()
+    now, name = trial.probe(), f"New class after {after * BATCH_ROWS:,} rows"
     return {
-        "New class: under a new ID after 3 batches": 100 * np.mean(after[new] > before.max()),
-        "New class: others keep their label": 100 * np.mean((after == before)[~new]),
+        f"{name}: under a new ID in 3 batches": 100 * np.mean(now[new] > before.max()),
+        f"{name}: others keep their label": 100 * np.mean((now == before)[~new]),
     }
+
+
+def late_concept(trial: Trial) -> dict[str, float]:
+    """It comes when the model has long been at rest."""
+    return new_concept(trial, after=50)
 
 
 def long_absence(trial: Trial, batches: int = 200) -> dict[str, float]:
@@ -221,6 +226,7 @@ def confidence(trial: Trial) -> dict[str, float]:
 
 SCENARIOS = (
     new_concept,
+    late_concept,
     long_absence,
     two_classes_first,
     sorted_by_class,
@@ -234,7 +240,7 @@ SCENARIOS = (
 )
 # The switches that matter only when a stream changes, each with a scenario that needs it.
 ABLATIONS = {
-    "watch": new_concept,
+    "watch": late_concept,
     "births": sorted_by_class,
     "following": sudden_shift,
     "relearning": view_turns_to_noise,

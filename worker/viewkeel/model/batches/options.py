@@ -10,8 +10,6 @@ class BatchOptions(StageOptions, frozen=True, kw_only=True, forbid_unknown_field
     watch: bool = True
     # Give a new ID to a group of rows that is unlike anything remembered.
     births: bool = True
-    # Forget quickly in clusters that have moved.
-    forgetting: bool = True
     # Move the memory along with a view that has been shifted or scaled.
     following: bool = True
     # Learn a view anew when it alone has changed.

@@ -5,20 +5,14 @@ import numpy as np
 
 from viewkeel.model.batches.labelling.encoder import Codes, Encoder, fit_encoder
 from viewkeel.model.batches.labelling.labeller import Labeller, fit_labeller
-from viewkeel.model.batches.labelling.norms import ORDINARY
 from viewkeel.model.batches.learning.partition import Partitioner
 from viewkeel.model.batches.learning.recall import Case
 from viewkeel.model.batches.learning.screening import find_strays
-from viewkeel.model.batches.memory import seniority
 from viewkeel.model.batches.options import BatchOptions
-from viewkeel.model.identity import Alignment, Register
+from viewkeel.model.identity import Alignment
 from viewkeel.model.stages.prepare import present_rows
 
 SCREENINGS = 2
-# A cluster that has moved keeps the later half of its rows, and at least this many.
-KEPT_ROWS = 30
-# Fewer fresh rows do not show that it has.
-TELLING_ROWS = 5
 # Where more of the fresh rows than this are outliers, it is the model that is out of date.
 MOST_OUTLIERS = 0.3
 
@@ -33,7 +27,7 @@ class Findings(msgspec.Struct, kw_only=True):
 
 def review(case: Case, partitioner: Partitioner) -> Findings:
     """Leaves in `case.sample` the rows worth remembering, under their new labels."""
-    options, register, rng = partitioner.options, partitioner.register, partitioner.rng
+    options, rng = partitioner.options, partitioner.rng
     offered = max(len(case.strangeness), 1)
     encoder, codes = _fit_encoder(case, rng, options)
     embedding = encoder.embed(codes)
@@ -45,8 +39,6 @@ def review(case: Case, partitioner: Partitioner) -> Findings:
     if options.outliers and outliers.sum() <= MOST_OUTLIERS * offered:
         kept[case.old :] = ~outliers
     strays = 1 - int(kept[case.old :].sum()) / offered
-    if options.forgetting:
-        kept &= ~_outdated(case, register)
     case.keep(kept)
     labeller = fit_labeller(encoder, codes.take(kept), embedding[kept], case.sample.labels, rng)
     return Findings(
@@ -69,13 +61,3 @@ def _fit_encoder(
         if not gross:
             break
     return encoder, codes
-
-
-def _outdated(case: Case, register: Register) -> np.ndarray:
-    """A mask of the older rows of clusters that have moved."""
-    labels, ids = case.sample.labels, len(register.born)
-    fresh = np.bincount(labels[case.old :], minlength=ids)
-    ordinary = np.bincount(labels[case.old :], case.strangeness < ORDINARY, ids)
-    moved = (2 * ordinary < fresh) & (fresh >= TELLING_ROWS) & ~register.dormant
-    kept = fresh + np.maximum(np.bincount(labels[: case.old], minlength=ids) // 2, KEPT_ROWS)
-    return moved[labels] & (seniority(labels) >= kept[labels])
