@@ -37,8 +37,11 @@ def thinned(sample: Sample, rows: int, *, balance: bool) -> Sample:
 
 
 class Inbox(msgspec.Struct):
-    """Blocks are merged like a binary counter's digits, so that adding rows is cheap and leaves
-    the large blocks as they were last stored."""
+    """The rows that wait for the next review.
+
+    Blocks are merged like a binary counter's digits, so that adding rows is cheap and leaves the
+    large blocks as they were last stored.
+    """
 
     blocks: list[Sample] = []
 

@@ -10,6 +10,8 @@ ORDINARY = 0.5
 # Where the tail is heavy, the fence lies past this quantile, by this share of its distance from
 # the median. Gross outliers have left the rows by now.
 TAIL, TAIL_MARGIN = 0.98, 0.7
+# However tight the clusters, a row this near is no outlier; a view's mean energy is 1.
+LEAST_FENCE = float(np.log(0.06))
 # A cluster's own norm counts for as much as the common one once it has this many rows.
 PRIOR_ROWS = 15
 
@@ -51,5 +53,5 @@ def fit_norms(
     norms.by_cluster = trust * own + (1 - trust) * norm_of(logs)
     middle, tail = np.quantile(logs, [0.5, TAIL])
     margin = TAIL_MARGIN + 3 / np.sqrt(len(logs))
-    norms.fence = max(float(tail + margin * (tail - middle)), fence_of(logs))
+    norms.fence = max(float(tail + margin * (tail - middle)), fence_of(logs), LEAST_FENCE)
     return norms

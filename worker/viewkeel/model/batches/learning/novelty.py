@@ -17,11 +17,18 @@ NOVEL_ROW, NOVEL_GROUP = 0.75, 0.85
 APART = 0.6
 # Candidates that are a small part of the stream are one concept, unless they are this far apart.
 SMALL_PART, FAR_APART = 0.3, 3.0
+# So are groups this large where the count is `free`, as nothing would merge them later.
+LARGE_ROWS = 40
 SPREADING_ROUNDS = 3
 
 
 def add_concepts(
-    grouping: Grouping, strangeness: np.ndarray, rng: np.random.Generator, options: BatchOptions
+    grouping: Grouping,
+    strangeness: np.ndarray,
+    rng: np.random.Generator,
+    options: BatchOptions,
+    *,
+    free: bool,
 ) -> np.ndarray:
     """Give each new concept a group of its own, and return a mask of their rows.
 
@@ -40,7 +47,10 @@ def add_concepts(
     pieces = min(candidates // PIECE_ROWS + 1, MOST_PIECES)
     grouping.groups[novel] = known + read_out(grouping.points[novel], pieces, rng, options)
     _spread(grouping, weights, known)
-    grouping.merge_from(known, FAR_APART if candidates < SMALL_PART * len(strangeness) else 1)
+    grouping.merge_from(known, 1)
+    are_large = candidates >= LARGE_ROWS * (grouping.count - known)
+    if candidates < SMALL_PART * len(strangeness) or (free and are_large):
+        grouping.merge_from(known, FAR_APART)
 
     gaps, mixed = grouping.gaps()[:, :known], is_mixed(before[grouping.fresh], known)
     newborn = np.zeros_like(novel)

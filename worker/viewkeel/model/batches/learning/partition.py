@@ -39,7 +39,9 @@ class Partitioner(msgspec.Struct, kw_only=True):
         before, newborn = case.sample.labels, np.zeros(len(embedding), bool)
         if case.old and self.is_suspicious and self.options.births and not case.explained:
             grouping = Grouping(embedding, before, case.old, self.rng)
-            newborn = add_concepts(grouping, case.strangeness, self.rng, self.options)
+            newborn = add_concepts(
+                grouping, case.strangeness, self.rng, self.options, free=self.clusters == "auto"
+            )
         if newborn.any():
             cohorts = np.where(newborn, self.step, self.register.born[before])
             self._make_room(grouping, cohorts, self._absent(case, grouping, newborn))
@@ -75,7 +77,7 @@ class Partitioner(msgspec.Struct, kw_only=True):
             return groups
         if self.clusters == "auto":
             return self._recount(embedding, groups)
-        if self._is_refining or len(shown) >= NEARLY_ALL * count:
+        if count <= self.clusters or len(shown) >= NEARLY_ALL * count:
             return self._solve(embedding, self.clusters, groups)
         # The absent clusters may be gone for good, so the others get the whole count at first.
         rows = np.isin(groups, shown)

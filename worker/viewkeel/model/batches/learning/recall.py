@@ -12,8 +12,10 @@ from viewkeel.model.stages.prepare import present_rows
 
 
 class Case(msgspec.Struct):
-    """The rows under review: first the remembered, then the fresh with the labels that they
-    would have had. `strangeness` and `outliers` are of the fresh ones."""
+    """The rows under review: the remembered, then the fresh with the labels they would have had.
+
+    `strangeness` and `outliers` are of the fresh ones.
+    """
 
     sample: Sample
     strangeness: np.ndarray

@@ -3,6 +3,7 @@
 import numpy as np
 
 from viewkeel.model.batches.labelling.encoder import Codes
+from viewkeel.model.batches.labelling.norms import LEAST_FENCE
 from viewkeel.model.stages.linalg import sample_rows, squared_distances
 from viewkeel.model.stages.misfit import log_misfit, norm_of
 
@@ -29,7 +30,7 @@ def find_strays(codes: Codes, trusted: int, rng: np.random.Generator) -> tuple[n
     nearest = distances.min(axis=1, where=distances > SAME, initial=distances.max())
     logs = log_misfit(nearest + leftover)
     middle, spread = norm_of(logs)
-    fence = middle + STRAY * spread
+    fence = max(middle + STRAY * spread, LEAST_FENCE)
     logs[:trusted] = fence
 
     # The references may have missed a small cluster, or hit one of a pair of outliers.
