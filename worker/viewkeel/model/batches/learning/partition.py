@@ -19,6 +19,8 @@ COUNTING_ROWS, COUNTING_PER_CLUSTER = 500, 12
 RECOUNT = 0.15
 # The share of the clusters that the fresh rows must show for the stream to count as whole.
 NEARLY_ALL = 0.8
+# Fresh rows say little of the whole if one cluster has more than this share of them.
+LOPSIDED = 0.75
 
 
 class Partitioner(msgspec.Struct, kw_only=True):
@@ -73,7 +75,8 @@ class Partitioner(msgspec.Struct, kw_only=True):
         """Solve again, provided that the fresh rows show most of the clusters."""
         groups = renumbered(case.sample.labels)
         count, shown = int(groups.max()) + 1, _shown(groups, case.old)
-        if not self._is_refining and len(shown) < max(count / 2, 2):
+        lopsided = np.bincount(groups[case.old :], minlength=1).max() > LOPSIDED * case.fresh
+        if not self._is_refining and (lopsided or len(shown) < count / 2):
             return groups
         if self.clusters == "auto":
             return self._recount(embedding, groups)

@@ -29,8 +29,12 @@ class Case(msgspec.Struct):
         return cls(fresh, np.zeros(len(fresh)), np.zeros(len(fresh), bool))
 
     @property
+    def fresh(self) -> int:
+        return len(self.strangeness)
+
+    @property
     def old(self) -> int:
-        return len(self.sample) - len(self.strangeness)
+        return len(self.sample) - self.fresh
 
     def keep(self, rows: np.ndarray) -> None:
         if not rows.all():

@@ -28,7 +28,7 @@ class Findings(msgspec.Struct, kw_only=True):
 def review(case: Case, partitioner: Partitioner) -> Findings:
     """Leaves in `case.sample` the rows worth remembering, under their new labels."""
     options, rng = partitioner.options, partitioner.rng
-    offered = max(len(case.strangeness), 1)
+    offered = max(case.fresh, 1)
     encoder, codes = _fit_encoder(case, rng, options)
     embedding = encoder.embed(codes)
     alignment, newborn = partitioner.label(case, embedding)
