@@ -151,21 +151,23 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         rows = np.flatnonzero(usable)
         events = self.roster.observe(views, present, len(rows))
         self.schedule.rows += len(rows)
-        if not (events or self._is_collecting()):
+        expected = bool(events) or self._is_review_expected()
+        suspicious = self.options.watch and self.watch.strain >= SUSPICION
+        if not expected and (not suspicious or self.inbox.is_full(self._count)):
             self.inbox.blocks.clear()
-        elif len(rows):
+        if (expected or suspicious) and len(rows):
             if len(rows) > capacity(self._count):
                 rows = rows[sample_rows(len(rows), capacity(self._count), self.rng())]
             kept = {name: data[rows] for name, data in views.items() if name in self.view_widths}
             self.inbox.add(Sample.of(kept, [ids[row] for row in rows.tolist()]))
         return events
 
-    def _is_collecting(self) -> bool:
+    def _is_review_expected(self) -> bool:
         return (
             self.schedule.due is not None
             or self.new_view_rows > 0
             or self.roster.is_fading
-            or (self.options.watch and self.watch.strain >= SUSPICION)
+            or self._is_alarmed()
         )
 
     def _is_alarmed(self) -> bool:
@@ -180,7 +182,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             (self._is_alarmed() and len(self.inbox) >= self.schedule.patience)
             or self.schedule.is_due(suspicious=self.watch.strain >= SUSPICION)
             or self.new_view_rows >= NEW_VIEW_ROWS
-            or self.inbox.is_full(self._count)
+            or (self._is_review_expected() and self.inbox.is_full(self._count))
         )
 
     def _review(self, figures: Figures, *, retiring: bool) -> list[Event]:
