@@ -4,7 +4,7 @@ import numpy as np
 
 
 def blobs(sizes, columns=16, views=1, separation=12.0, seed=0):
-    """Views and their truth, shuffled. The nearest two centres are `separation` deviations apart."""
+    """Views and their truth, shuffled. The nearest centres are `separation` deviations apart."""
     rng = np.random.default_rng(seed)
     truth = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     result = []

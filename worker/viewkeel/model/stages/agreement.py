@@ -14,7 +14,7 @@ FEWEST_SHARED_ROWS = 30
 AMPLE_SHARE = 0.05
 LEAST_WEIGHT = 0.0025
 # Agreement is at half strength where two views share this much.
-HALF_STRENGTH = 0.5
+HALF_STRENGTH = 1.0
 # A view of at least this width is featureless if no direction stands out by more than this.
 FEATURELESS_WIDTH, FEATURELESS_SLACK = 8, 1.25
 

@@ -16,12 +16,15 @@ from viewkeel.model.stages.linalg import (
 RANK_OFFSET = 6
 # It also fades beyond this many times the squared distance of a near neighbour, so that a small
 # group far from all others keeps to itself.
-REACH, NEAR_RANK = 6.0, 4
+REACH, NEAR_RANK = 3.0, 4
+LEAST_REACH = 1e-6
 MUTUAL_WEIGHT = 3.0
 SPARE_VECTORS = 6
-# Points along a line need the extra passes: their eigenvalues crowd together.
-PASSES, MOST_PASSES = 3, 5
-CROWDED = 0.99
+MOST_PASSES = 8
+# Passes end once no eigenvalue's distance from 1 has shrunk by more than this factor.
+SETTLED_FACTOR = 2.5
+# Eigenvalues closer than this differ by rounding alone.
+ROUNDING = 1e-5
 # The filter damps eigenvalues from LOWEST up to the least one found so far.
 LOWEST, FIRST_CUT, HIGHEST_CUT = -0.7, 0.5, 0.9999
 # Each pass raises the leading eigenvectors over the damped ones by about e to this power.
@@ -30,7 +33,7 @@ MOST_DEGREE = 80
 # The walk runs until the last cluster's mode has faded to a weight in this range. It is shorter
 # where clusters have more rows, because the later modes then hold less chance.
 LAST_WEIGHTS, CLUSTER_SIZES = (0.5, 0.72), (60, 300)
-LAST_VALUE_RANGE = (0.01, 0.99999)
+LAST_VALUE_RANGE = (0.01, 1 - ROUNDING)
 
 
 def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +59,7 @@ def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.n
 def neighbour_graph(points: np.ndarray, neighbours: int, *, mutual: bool) -> sparse.csr_array:
     """Symmetric weights, scaled so that the largest eigenvalue is 1."""
     nearest, distances = nearest_neighbours(points, neighbours)
-    reach = REACH * distances[:, [min(NEAR_RANK, neighbours // 2)]] + 1e-6
+    reach = REACH * distances[:, [min(NEAR_RANK, neighbours // 2)]] + LEAST_REACH
     weights = np.exp(-distances / reach) / (np.arange(neighbours, dtype=np.float32) + RANK_OFFSET)
     starts = np.arange(len(points) + 1, dtype=np.int32) * neighbours
     links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(points),) * 2)
@@ -80,13 +83,14 @@ def leading_modes(
     if rows <= 4 * (count + SPARE_VECTORS):
         return leading_eigenpairs(graph.toarray(), count)
     vectors = rng.standard_normal((rows, count + SPARE_VECTORS), dtype=np.float32)
-    cut = FIRST_CUT
-    for done in range(MOST_PASSES):
-        if done >= PASSES and cut < CROWDED:
-            break
+    cut, before = FIRST_CUT, np.full(count, np.inf)
+    for _ in range(MOST_PASSES):
         vectors = orthonormal(_filtered(graph, vectors, cut))
         values, turn = leading_eigenpairs(vectors.T @ (graph @ vectors), rows)
-        cut = min(float(values[-1]), HIGHEST_CUT)
+        fading = np.maximum(1 - values[:count], ROUNDING)
+        if np.all(before[: len(fading)] < SETTLED_FACTOR * fading):
+            break
+        cut, before = min(float(values[-1]), HIGHEST_CUT), fading
     return values[:count], vectors @ turn[:, :count]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from viewkeel.model.spec import ClusterCount
 from viewkeel.model.stages.count import count_clusters
-from viewkeel.model.stages.graph import leading_modes, neighbour_graph, walk_coordinates
+from viewkeel.model.stages.graph import ROUNDING, leading_modes, neighbour_graph, walk_coordinates
 from viewkeel.model.stages.kmeans import (
     best_centres,
     group_means,
@@ -12,6 +12,7 @@ from viewkeel.model.stages.kmeans import (
     nearest_centre,
     seed_centres,
 )
+from viewkeel.model.stages.linalg import unit_rows
 from viewkeel.model.stages.options import StageOptions
 
 # A row is linked to this many neighbours for each root of the rows in a cluster.
@@ -21,6 +22,9 @@ MOST_NEIGHBOURS = 30
 MOST_GRAPH_CLUSTERS = 256
 FEWEST_ROWS_PER_CLUSTER = 3
 MOST_EXTRA_MODES = 50
+# Where the next mode fades this many times faster than the last cluster's, it and all later ones
+# are dropped. They vary within a large cluster, which k-means would cut at a small one's cost.
+DECISIVE_GAP = 2.0
 # A little of the embedding tells apart the parts of a graph that no link joins.
 EMBEDDING_WEIGHT = 0.2
 EMBEDDING_COLUMNS = 8
@@ -45,7 +49,7 @@ def read_out(
     # Copies of a row would be each other's only neighbours.
     marks = np.einsum("ij,j->i", embedding, rng.standard_normal(embedding.shape[1]))
     _, distinct, copies = np.unique(marks, return_index=True, return_inverse=True)
-    points = embedding[distinct]
+    points = embedding[distinct] - embedding.mean(axis=0)
     count = count_clusters(points, rng) if clusters == "auto" else clusters
     if options.graph and 1 < count <= min(
         MOST_GRAPH_CLUSTERS, len(points) // FEWEST_ROWS_PER_CLUSTER
@@ -68,6 +72,9 @@ def _graph_coordinates(
     neighbours = min(round(NEIGHBOURS_PER_ROOT * size**0.5), MOST_NEIGHBOURS, size)
     graph = neighbour_graph(points, neighbours, mutual=options.mutual)
     values, modes = leading_modes(graph, count + min(2 * count, MOST_EXTRA_MODES), rng)
+    last, following = 1 + ROUNDING - values[[count - 1, min(count, len(values) - 1)]]
+    if following > DECISIVE_GAP * last:
+        return unit_rows(modes[:, :count])
     walk = walk_coordinates(values, modes, count)
     return np.hstack([walk, EMBEDDING_WEIGHT * points[:, :EMBEDDING_COLUMNS]])
 

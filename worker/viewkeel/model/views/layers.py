@@ -155,8 +155,8 @@ def _folded(
     sample: np.ndarray,
     options: StageOptions,
 ) -> Layer:
-    plain = msgspec.structs.replace(options, weighting=False, agreement=False)
-    fusion = fit_fusion(*codes_of(pair, sample), plain, weights)
+    unweighted = msgspec.structs.replace(options, weighting=False)
+    fusion = fit_fusion(*codes_of(pair, sample), unweighted, weights)
     layer = _blank(shares, None, len(pair[0].present), min(fusion.axes.shape[1], CODE_WIDTH))
     layer.present = pair[0].present | pair[1].present
     layer.leftover = np.average([old.leftover for old in pair], 0, weights).astype(np.float32)
