@@ -21,8 +21,8 @@ BANDS = 26
 RESTARTS = 2
 # A count's score is its modularity plus these times its silhouette, its gap's log and its own log.
 SILHOUETTE_WEIGHT, GAP_WEIGHT, COUNT_WEIGHT = 3.0, 0.1, -0.16
-# The search ends this many times past the best count so far, once past the small counts.
-OVERSHOOT, SMALL_COUNTS = 4, 30
+# Past the small counts, the search ends once the score has fallen this far below the best.
+HOPELESS, SMALL_COUNTS = 0.25, 30
 # Below this silhouette, the best clusters are only slices of one cloud.
 LEAST_SILHOUETTE = 0.02
 
@@ -44,7 +44,7 @@ def count_clusters(points: np.ndarray, rng: np.random.Generator) -> int:
     trials: list[tuple[float, int, float]] = []
     for low, high in pairwise(edges):
         count = int(low + gaps[low:high].argmax())
-        if count > SMALL_COUNTS and count > OVERSHOOT * max(trials)[1]:
+        if count > SMALL_COUNTS and trials[-1][0] < max(trials)[0] - HOPELESS:
             break
         coordinates = walk_coordinates(values[: 3 * count], modes[:, : 3 * count], count)
         clusters = nearest_centre(coordinates, best_centres(coordinates, count, RESTARTS, rng)[0])
