@@ -31,6 +31,8 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="viewkeel")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Cluster multi-view streams, with label IDs that keep their meaning."""
-    respect_cpu_limit()
+    if context.invoked_subcommand != "run":
+        respect_cpu_limit()

@@ -11,6 +11,7 @@ from viewkeel.errors import InputError
 from viewkeel.model.types import ItemId, Matrix, Views
 
 NUMERIC_KINDS = "biuf"
+_PROBE = np.float32(1e18)
 INTEGER_IDS = range(-(2**63), 2**64)
 
 
@@ -79,7 +80,7 @@ def _as_dense(name: str, data: Any) -> np.ndarray:
     if np.ma.is_masked(data):
         array = np.where(data.mask, np.nan, array)
     array = np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED"])
-    _check_magnitude(name, array.ravel())
+    _check_magnitude(name, array)
     return array
 
 
@@ -139,9 +140,10 @@ def _check_numeric(name: str, dtype: np.dtype) -> None:
 
 
 def _check_magnitude(name: str, values: np.ndarray) -> None:
-    # One BLAS pass settles the usual case: no NaN, and nothing whose square overflows.
-    if np.isfinite(values @ values):
+    # One threaded BLAS pass settles the usual case: no NaN, and nothing that the probe overflows.
+    if np.isfinite(values @ np.full(values.shape[-1], _PROBE)).all():
         return
+    values = values.ravel()
     largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
     if np.isinf(largest):
         raise InputError(

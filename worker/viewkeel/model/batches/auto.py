@@ -27,6 +27,7 @@ from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Up
 from viewkeel.model.stages.kmeans import group_means
 from viewkeel.model.stages.linalg import sample_rows, squared_lengths
 from viewkeel.model.stages.prepare import present_rows
+from viewkeel.model.stages.threads import one_blas_thread
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
 MINIMUM_PER_CLUSTER = 3
@@ -185,6 +186,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             or (self._is_review_expected() and self.inbox.is_full(self._count))
         )
 
+    @one_blas_thread()
     def _review(self, figures: Figures, *, retiring: bool) -> list[Event]:
         fresh = join(self.inbox.blocks).only(self.view_widths)
         memory = self.memory.only(self.view_widths)

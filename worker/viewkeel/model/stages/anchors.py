@@ -6,6 +6,7 @@ from scipy import sparse
 
 from viewkeel.model.stages.kmeans import averaging, lloyd, nearest_centre
 from viewkeel.model.stages.linalg import TINY, row_chunks, sample_rows, squared_lengths
+from viewkeel.model.stages.threads import one_blas_thread
 
 ANCHORS = 400
 FEWEST_PER_CLUSTER, MOST_PER_CLUSTER = 6, 48
@@ -20,6 +21,7 @@ class Match(msgspec.Struct):
     margin: np.ndarray
 
 
+@one_blas_thread()
 def place_anchors(
     embedding: np.ndarray, clusters: np.ndarray, rng: np.random.Generator
 ) -> sparse.csr_array:
@@ -49,17 +51,16 @@ def match_anchors(embedding: np.ndarray, points: np.ndarray, clusters: int) -> M
     """`points` are the anchors, `with_offsets`."""
     rows, each = len(embedding), len(points) // clusters
     anchors, best, second = np.empty(rows, np.int64), *np.empty((2, rows), np.float32)
+    padded = np.ones((rows, points.shape[1]), np.float32)
+    padded[:, :-1] = embedding
     for chunk in row_chunks(rows, len(points)):
-        columns = np.arange(len(best[chunk]))
-        padded = np.ones((len(columns), points.shape[1]), np.float32)
-        padded[:, :-1] = embedding[chunk]
-        closeness = (points @ padded.T).reshape(clusters, each, -1)
-        by_cluster = closeness.max(axis=1)
-        winners = by_cluster.argmax(axis=0)
-        anchors[chunk] = winners * each + closeness[winners, :, columns].argmax(axis=1)
-        best[chunk] = by_cluster[winners, columns]
-        by_cluster[winners, columns] = -np.inf
-        second[chunk] = by_cluster.max(axis=0)
+        closeness = padded[chunk] @ points.T
+        each_row = np.arange(len(closeness))
+        anchors[chunk] = nearest = closeness.argmax(axis=1)
+        best[chunk] = closeness[each_row, nearest]
+        closeness.reshape(-1, clusters, each)[each_row, nearest // each] = -np.inf
+        # On short rows numpy's argmax is much quicker than its max.
+        second[chunk] = closeness[each_row, closeness.argmax(axis=1)]
     half = squared_lengths(embedding) / 2
     margin = 1 - np.maximum(half - best, 0) / np.maximum(half - second, TINY)
     return Match(anchors // each, anchors, np.clip(margin, 0, 1))

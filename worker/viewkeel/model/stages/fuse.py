@@ -8,6 +8,7 @@ import numpy as np
 from viewkeel.model.stages.agreement import Agreement
 from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks, squared_lengths
 from viewkeel.model.stages.options import StageOptions
+from viewkeel.model.stages.threads import one_blas_thread
 
 EMBEDDING_WIDTH = 63
 # Many views share this many columns, each giving its leading ones.
@@ -49,9 +50,10 @@ class Fusion(msgspec.Struct, kw_only=True):
         """The linear part of `embed`, of unit mean energy."""
         out = np.empty((len(present), self.axes.shape[1]), np.float32)
         for chunk in row_chunks(len(present), len(self.centre)):
-            joined = _join(codes, self.widths, chunk)
-            joined -= self.centre
-            np.matmul(joined, self.axes, out=out[chunk])
+            np.matmul(_join(codes, self.widths, chunk), self.axes, out=out[chunk])
+        out -= self.centre @ self.axes
+        if present.all():
+            return out
         partial = np.flatnonzero(~present.all(axis=1))
         patterns, groups = np.unique(present[partial], axis=0, return_inverse=True)
         for group, pattern in enumerate(patterns):
@@ -71,6 +73,7 @@ class Fusion(msgspec.Struct, kw_only=True):
         return axes
 
 
+@one_blas_thread()
 def fit_fusion(
     codes: Sequence[np.ndarray],
     present: np.ndarray,

@@ -15,6 +15,7 @@ from viewkeel.model.stages.linalg import (
     unit_rows,
 )
 from viewkeel.model.stages.options import StageOptions
+from viewkeel.model.stages.threads import one_blas_thread
 from viewkeel.model.types import Matrix
 
 CODE_WIDTH = 42
@@ -106,6 +107,7 @@ def present_rows(data: Matrix) -> np.ndarray:
     return present
 
 
+@one_blas_thread()
 def fit_projection(data: Matrix, rng: np.random.Generator, options: StageOptions) -> Projection:
     """Dense and sparse forms of one view give the same projection."""
     rows = np.flatnonzero(present_rows(data))

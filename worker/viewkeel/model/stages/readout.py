@@ -14,6 +14,7 @@ from viewkeel.model.stages.kmeans import (
 )
 from viewkeel.model.stages.linalg import unit_rows
 from viewkeel.model.stages.options import StageOptions
+from viewkeel.model.stages.threads import one_blas_thread
 
 # A row is linked to this many neighbours for each root of the rows in a cluster.
 NEIGHBOURS_PER_ROOT = 2.5
@@ -34,6 +35,7 @@ MOST_RESTARTS, RESTART_CENTRES = 8, 400
 FRESH_ERROR = 0.995
 
 
+@one_blas_thread()
 def read_out(
     embedding: np.ndarray,
     clusters: ClusterCount,
