@@ -7,6 +7,9 @@ import numpy as np
 
 from viewkeel.model.types import ItemId
 
+# How many ids a `ClusterSummary` names.
+TYPICAL_ITEMS = 5
+
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True):
     """A change in what the label IDs stand for, or in the views behind them.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from viewkeel.model.stages.kmeans import lloyd, seed_centres
+from viewkeel.model.stages.kmeans import best_start
 from viewkeel.model.stages.linalg import sample_rows
 
 RESTARTS = 10
@@ -15,14 +15,13 @@ def nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def best_centres(
+def sampled_centres(
     points: np.ndarray, count: int, rng: np.random.Generator, restarts: int = RESTARTS
 ) -> np.ndarray:
     """At most `count` centres: the best of some k-means runs on a sample, in any order of rows."""
     by_content = np.argsort(points.sum(axis=1))
     sample = points[by_content[sample_rows(len(points), max(FIT_ROWS, 10 * count), rng)]]
-    runs = (lloyd(sample, seed_centres(sample, count, rng)) for _ in range(restarts))
-    return min(runs, key=lambda run: run[1])[0]
+    return best_start(sample, count, restarts, rng)
 
 
 def column_means(data: np.ndarray) -> np.ndarray:

@@ -70,11 +70,18 @@ def lloyd(
     return centres, float(squared_lengths(errors).mean())
 
 
+def best_start(
+    points: np.ndarray, count: int, restarts: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The settled centres with the least error, of several fresh starts."""
+    runs = (lloyd(points, seed_centres(points, count, rng)) for _ in range(restarts))
+    return min(runs, key=lambda run: run[1])[0]
+
+
 def best_centres(
     points: np.ndarray, count: int, restarts: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
-    """The centres and the error of the best of several fresh starts."""
+    """The centres and their error, from the best start on a sample."""
     trial = points[sample_rows(len(points), max(TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER * count), rng)]
-    runs = (lloyd(trial, seed_centres(trial, count, rng)) for _ in range(restarts))
-    centres = min(runs, key=lambda run: run[1])[0]
+    centres = best_start(trial, count, restarts, rng)
     return lloyd(points, seed_centres(points, count, rng, centres))

@@ -7,11 +7,9 @@ import numpy as np
 
 from viewkeel.model.base import ViewModel
 from viewkeel.model.identity import Register
-from viewkeel.model.outcome import ClusterSummary, Figures, Labelling, Update
+from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Figures, Labelling, Update
 from viewkeel.model.types import NO_CLUSTER, ItemId
 from viewkeel.model.views.items import grown
-
-TYPICAL_ITEMS = 5
 
 
 class RosterModel(ViewModel, kw_only=True):

@@ -8,7 +8,7 @@ import numpy as np
 
 from viewkeel.errors import InputError
 from viewkeel.model.outcome import Labelling, Update
-from viewkeel.model.papers.algebra import best_centres
+from viewkeel.model.papers.algebra import sampled_centres
 from viewkeel.model.papers.emimc.memory import Layer, bounded, layer_weights, recalled
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.prepare import shortened
@@ -77,7 +77,7 @@ class Emimc(RosterModel, kw_only=True, tag="emimc"):
         squares, vectors = leading_eigenpairs(total.T @ total, count)
         real = squares > RANK_CUT * squares[0]
         points = unit_rows(total @ (vectors[:, real] / np.sqrt(squares[real])))[cover > 0]
-        distances = squared_distances(points, best_centres(points, count, rng))
+        distances = squared_distances(points, sampled_centres(points, count, rng))
         found, confidence = np.full(items, NO_CLUSTER), np.zeros(items, np.float32)
         found[cover > 0] = np.unique(distances.argmin(axis=1), return_inverse=True)[1]
         nearest = np.sort(distances, axis=1)[:, :2]

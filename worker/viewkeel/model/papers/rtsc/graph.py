@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from viewkeel.model.papers.algebra import best_centres, nearest_orthonormal
+from viewkeel.model.papers.algebra import nearest_orthonormal, sampled_centres
 from viewkeel.model.stages.kmeans import nearest_centre
 from viewkeel.model.stages.linalg import (
     TINY,
@@ -47,7 +47,7 @@ class Graph:
 
 def first_links(rows: np.ndarray, anchors: int, rng: np.random.Generator) -> np.ndarray:
     """H with no anchors to start from: each sample is tied to its k-means centre."""
-    centres = best_centres(rows, anchors, rng, restarts=1)
+    centres = sampled_centres(rows, anchors, rng, restarts=1)
     return np.eye(anchors, dtype=np.float32)[nearest_centre(rows, centres)]
 
 
@@ -74,7 +74,7 @@ def learn_graph(views: Blocks, links: np.ndarray, count: int, rng: np.random.Gen
             break
     if missed:
         points = _spectral_embedding(links, count)[0]
-        clusters = _renumbered(nearest_centre(points, best_centres(points, count, rng)))
+        clusters = _renumbered(nearest_centre(points, sampled_centres(points, count, rng)))
     solver |= {
         "objective": objective,
         "fallbacks": float(missed),

@@ -10,7 +10,7 @@ import numpy as np
 
 from viewkeel.errors import InputError
 from viewkeel.model.base import BatchModel
-from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
+from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.papers.rtsc.align import match_centres
 from viewkeel.model.papers.rtsc.anchors import Anchors
 from viewkeel.model.papers.rtsc.graph import first_links, learn_graph
@@ -28,7 +28,6 @@ from viewkeel.model.papers.rtsc.prepare import (
 from viewkeel.model.stages.kmeans import group_means
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
-TYPICAL_ITEMS = 5
 WARMUP_ROWS = 400
 
 _no_rows = partial(np.zeros, (0, 1), np.float32)
