@@ -10,7 +10,6 @@ from viewkeel.errors import InputError
 from viewkeel.model.outcome import Update
 from viewkeel.model.stages.fuse import Fusion, fit_fusion
 from viewkeel.model.stages.linalg import sample_rows
-from viewkeel.model.stages.prepare import present_rows
 from viewkeel.model.stages.readout import read_out
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix
 from viewkeel.model.views.items import grown, match_items
@@ -34,11 +33,11 @@ class AutoViews(RosterModel, kw_only=True, tag="auto-views"):
         return msgspec.convert(self.spec.options, ViewOptions, strict=False)
 
     def update(self, name: str, data: Matrix, ids: list[ItemId]) -> Update:
-        if not present_rows(data).any():
-            raise InputError(f"every row of view {name!r} is missing")
         options, rng = self.options, self.rng()
         items, places = match_items(self.ids, ids)
         layers = with_view(self.layers, name, data, places, len(items), rng, options)
+        if not layers[-1].present[places].any():
+            raise InputError(f"every row of view {name!r} is missing")
 
         sample, fusion = self._fuse(layers, rng)
         embedding = fusion.embed(*codes_of(layers, sample))
