@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from viewkeel.model.stages.prepare import present_rows
+from viewkeel.model.stages.scaling import FEWEST_COUNT_COLUMNS, holds_counts
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix, Views
 
 # A dense view with at most this share of cells in use is kept in sparse form.
@@ -79,14 +80,20 @@ def join(samples: Sequence[Sample]) -> Sample:
 def _stack(parts: Sequence[Matrix | None], heights: Sequence[int]) -> Matrix:
     given = [part for part in parts if part is not None]
     shapes = [(height, given[0].shape[1]) for height in heights]
-    if any(sparse.issparse(part) for part in given):
-        return sparse.vstack(list(map(_as_sparse, parts, shapes)), format="csr")
-    return np.concatenate(
-        [
-            np.full(shape, np.nan, np.float32) if part is None else part
-            for part, shape in zip(parts, shapes, strict=True)
-        ]
-    )
+    if any(map(sparse.issparse, given)):
+        stacked = sparse.vstack(list(map(_as_sparse, parts, shapes)), format="csr")
+        # Only counts survive the sparse form, which has no NaN cell and no row of plain zeros.
+        if all(map(sparse.issparse, given)) or holds_counts(stacked[present_rows(stacked)]):
+            return stacked
+    return np.concatenate(list(map(_as_dense, parts, shapes)))
+
+
+def _as_dense(data: Matrix | None, shape: tuple[int, int]) -> np.ndarray:
+    if data is None:
+        return np.full(shape, np.nan, np.float32)
+    if isinstance(data, np.ndarray):
+        return data
+    return np.where(present_rows(data)[:, None], data.toarray(), np.float32(np.nan))
 
 
 def _as_sparse(data: Matrix | None, shape: tuple[int, int]) -> sparse.csr_array:
@@ -99,8 +106,8 @@ def _as_sparse(data: Matrix | None, shape: tuple[int, int]) -> sparse.csr_array:
 
 
 def _compact(data: Matrix) -> Matrix:
-    if sparse.issparse(data):
+    # An empty sparse row means a missing view, which a row of zeros does only among counts.
+    if sparse.issparse(data) or data.shape[1] < FEWEST_COUNT_COLUMNS:
         return data
-    # An empty sparse row means a missing view, which a view of plain zeros is not.
     filled = np.count_nonzero(data != 0)
     return _as_sparse(data, data.shape) if len(data) < filled < SPARSE_SHARE * data.size else data
