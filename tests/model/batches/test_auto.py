@@ -126,3 +126,37 @@ def test_too_many_views_are_refused():
     with pytest.raises(InputError, match="views"):
         feed(model, 0, 5, views=[VIEWS[2]] * (limits.VIEWS + 1))
     assert pack(model) == pack(new())
+
+
+def test_a_sparse_batch_does_not_turn_later_gaps_into_zeros():
+    view, model = VIEWS[1][:1_200] + 100, new()
+    feed(model, 0, 20, views=[sparse.csr_array(view)])
+    view[np.random.default_rng(0).random(view.shape) < 0.1] = np.nan
+    labels = labels_of(feed(model, 20, 1_200, 200, [view]))
+    assert accuracy(TRUTH[20:1_200], labels) > 0.97
+
+
+def test_rows_of_zeros_in_a_narrow_view_are_remembered():
+    kinds = np.zeros((4, 30), np.float32)
+    kinds[1, :2] = kinds[2, 5:7] = kinds[3, 9:11] = 1
+    model = new(4)
+    first = labels_of(feed(model, 0, 200, views=[np.tile(kinds, (50, 1))]))[:4]
+    feed(model, 0, 600, 200, [np.tile(kinds[1:], (200, 1))])
+    np.testing.assert_array_equal(model.predict({"0": kinds}).labels, first)
+
+
+@pytest.mark.parametrize("clusters", [11, "auto"])
+def test_a_stream_that_opens_with_one_row_repeated_learns_later(clusters):
+    model = new(clusters)
+    feed(model, 0, 7_000, views=[np.ones((7_000, 30), np.float32)])
+    labels = labels_of(feed(model, 0, 1_600, 200, VIEWS[1:2]))
+    assert accuracy(TRUTH[1_000:1_600], labels[1_000:]) > 0.8
+
+
+@pytest.mark.parametrize("limit", [9, 10])
+def test_births_end_at_the_limit_on_clusters(monkeypatch, limit):
+    monkeypatch.setattr(limits, "CLUSTERS", limit)
+    model = new("auto")
+    feed(model, 0, 1_000, views=[view[TRUTH < 9] for view in VIEWS])
+    feed(model, 2_000, 3_000, 500)
+    assert len(model.summaries()) == limit

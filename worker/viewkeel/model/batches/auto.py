@@ -23,7 +23,7 @@ from viewkeel.model.batches.sample import Sample, join
 from viewkeel.model.batches.schedule import Schedule
 from viewkeel.model.batches.watch import ALARM, SUSPICION, Watch
 from viewkeel.model.identity import Register
-from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
+from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.stages.kmeans import group_means
 from viewkeel.model.stages.linalg import sample_rows, squared_lengths
 from viewkeel.model.stages.prepare import present_rows
@@ -36,7 +36,6 @@ WARMUP_PER_CLUSTER, FEWEST_WARMUP_ROWS, MOST_WARMUP_ROWS = 30, 200, 2_000
 NOMINAL_CLUSTERS = 16
 # A new view is learned once this many rows have shown it beside a known one.
 NEW_VIEW_ROWS = 100
-TYPICAL_ITEMS = 5
 
 
 class AutoBatches(BatchModel, tag="auto-batches"):
@@ -104,7 +103,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
                 size=int(self.census.sizes[label]),
                 age=self.register.age(label, self.steps),
                 typical_ids=[ids[row] for row in order[labels[order] == label][:TYPICAL_ITEMS]],
-                dormant=self.register.is_dormant(label),
+                dormant=bool(self.register.dormant[label]),
             )
             for label in self.register.known.tolist()
         ]
@@ -224,9 +223,12 @@ class AutoBatches(BatchModel, tag="auto-batches"):
     def _adopt(self, findings: Findings, memory: Sample, *, views_changed: bool) -> None:
         schedule, first = self.schedule, self.labeller is None
         self.labeller = findings.labeller
+        # Rows that never varied give no axes, and so no evidence: only the schedule can end that.
+        blind = not any(view.axes.any() for view in self.labeller.encoder.projections.values())
+        first |= blind
         upheaval = first or findings.newborn > 0 or views_changed
         if upheaval or self._is_alarmed():
-            schedule.restart(len(self.inbox), in_vain=not upheaval)
+            schedule.restart(0 if blind else len(self.inbox), in_vain=not upheaval)
         # After births a fixed count has to be shared out again, and a free one only after many.
         if first or findings.newborn > (SMALL_PART if self.spec.clusters == "auto" else 0):
             schedule.reopen(capacity(self._count))

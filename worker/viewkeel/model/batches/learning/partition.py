@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from viewkeel import limits
 from viewkeel.model.batches.census import QUIET
 from viewkeel.model.batches.learning.graph import Grouping, renumbered
 from viewkeel.model.batches.learning.novelty import add_concepts
@@ -39,7 +40,8 @@ class Partitioner(msgspec.Struct, kw_only=True):
     def label(self, case: Case, embedding: np.ndarray) -> tuple[Alignment, np.ndarray]:
         """The rows' IDs, and a mask of the rows that belong to new concepts."""
         before, newborn = case.sample.labels, np.zeros(len(embedding), bool)
-        if case.old and self.is_suspicious and self.options.births and not case.explained:
+        may_grow = self.options.births and len(self.register.known) < limits.CLUSTERS
+        if case.old and self.is_suspicious and may_grow and not case.explained:
             grouping = Grouping(embedding, before, case.old, self.rng)
             newborn = add_concepts(
                 grouping, case.strangeness, self.rng, self.options, free=self.clusters == "auto"
