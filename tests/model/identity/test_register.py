@@ -43,7 +43,7 @@ def test_the_larger_part_of_a_split_keeps_the_id(register):
 def test_a_merged_id_never_passes_to_a_new_concept(register):
     before = np.r_[THREE, 0, [-1] * 9]
     aligned = register.align(before, np.repeat([0, 0, 1, 2], 10), step=1)
-    assert aligned.ids[2] == 3
+    assert aligned.labels[-1] == 3
     assert [event.kind for event in aligned.events] == ["birth", "merge"]
     assert len(register.known) == 3
 
@@ -51,7 +51,7 @@ def test_a_merged_id_never_passes_to_a_new_concept(register):
 def test_a_forced_match_keeps_the_set_of_ids(register):
     found = np.random.default_rng(0).permutation(THREE)
     aligned = register.align(THREE, found, step=1, forced=True)
-    assert (sorted(aligned.ids), aligned.events) == ([0, 1, 2], [])
+    assert (set(aligned.labels), aligned.events) == ({0, 1, 2}, [])
 
 
 def test_items_that_fit_nothing_stay_unlabelled(register):
@@ -62,5 +62,10 @@ def test_dormancy_and_revival_are_told_once(register):
     quiet = np.array([False, True, False])
     assert register.mark_quiet(quiet) == [Event("dormant", 1)]
     assert register.mark_quiet(quiet) == []
-    assert list(register.live) == [0, 2]
+    assert list(register.is_live) == [True, False, True]
     assert register.mark_quiet(np.zeros(3, bool)) == [Event("revival", 1)]
+
+
+def test_an_id_whose_items_are_gone_is_not_forced_on_another_cluster(register):
+    aligned = register.align(THREE[:20], np.repeat([0, 1, 2], [10, 6, 4]), step=1, forced=True)
+    assert aligned.events == [Event("split", 3, 1)]

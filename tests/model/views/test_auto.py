@@ -192,3 +192,19 @@ def test_summaries_and_the_map():
 def test_each_mechanism_can_be_turned_off(switch):
     views, truth = blobs([40] * 3, views=2)
     assert accuracy(truth, feed(views, 3, **{switch: False})[0].labels) == 1
+
+
+def test_a_view_of_stored_zeros_is_refused():
+    zeros = sparse.csr_array((np.zeros(60, np.float32), np.arange(60), np.arange(61)), (60, 100))
+    with pytest.raises(InputError, match="every row"):
+        feed([zeros], 3)
+
+
+def test_new_items_of_a_new_class_get_a_new_id_under_a_fixed_count():
+    views, truth = blobs([100] * 4, 20, separation=15)
+    model, early = AutoViews(spec=ModelSpec(4)), np.flatnonzero(truth < 2)
+    first = model.update("a", views[0][early], early.tolist()).labelling.labels
+    second = model.update("b", views[0], list(range(400)))
+    late = second.labelling.labels[len(early) :]
+    assert not (set(first) & set(late)) - {-1}
+    assert sorted(event.kind for event in second.events) == ["birth"] * 2 + ["merge"] * 2

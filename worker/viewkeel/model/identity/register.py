@@ -13,8 +13,7 @@ LIVE, DORMANT, RETIRED = range(3)
 
 
 class Alignment(msgspec.Struct, kw_only=True):
-    # The ID of each found cluster, and of each item.
-    ids: np.ndarray
+    # The ID of each item.
     labels: np.ndarray
     events: list[Event]
     # Of the items labelled both before and now: the share whose ID held or was merged as
@@ -31,10 +30,6 @@ class Register(msgspec.Struct):
     status: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.int8))
 
     @property
-    def live(self) -> np.ndarray:
-        return np.flatnonzero(self.status == LIVE)
-
-    @property
     def known(self) -> np.ndarray:
         """The IDs that are live or dormant."""
         return np.flatnonzero(self.status != RETIRED)
@@ -49,9 +44,6 @@ class Register(msgspec.Struct):
         """A mask by ID."""
         return self.status == DORMANT
 
-    def is_dormant(self, label: int) -> bool:
-        return bool(self.status[label] == DORMANT)
-
     def age(self, label: int, step: int) -> int:
         return step - int(self.born[label])
 
@@ -63,13 +55,13 @@ class Register(msgspec.Struct):
         `before` and `found` have an entry for each item, -1 where it has none. A cluster that
         continues no ID is born or split off; an ID that no cluster continues is merged into the
         one that took most of its items. With `forced`, IDs are matched one to one however little
-        they share, so that an unchanged count raises no event.
+        they share, so that an unchanged count raises no event unless new items bring a cluster.
         """
-        clusters = int(found.max(initial=NO_CLUSTER)) + 1
-        table = overlap_table(before, found, len(self.born), clusters)
+        sizes = np.bincount(found + 1)[1:]
+        table = overlap_table(before, found, len(self.born), len(sizes))
         known = self.known
-        ids = np.append(known, NO_CLUSTER)[heirs(table[:, known], forced=forced)]
-        events = self._name_new(ids, table, np.bincount(found + 1)[1:], step)
+        ids = np.append(known, NO_CLUSTER)[heirs(table[:, known], sizes, forced=forced)]
+        events = self._name_new(ids, table, sizes, step)
         merged = [int(label) for label in np.setdiff1d(known, ids) if table[:, label].any()]
         events += [self._merge(label, int(ids[table[:, label].argmax()])) for label in merged]
 
@@ -78,7 +70,6 @@ class Register(msgspec.Struct):
         changed = int(((labels != before) & (before != NO_CLUSTER) & (found != NO_CLUSTER)).sum())
         announced = sum(int(table[:, label].max()) for label in merged)
         return Alignment(
-            ids=ids,
             labels=labels,
             events=events,
             quality=1 - (changed - announced) / compared,
