@@ -1,12 +1,13 @@
 """The programs that race. Each reads PREFIX.input, and writes finished ids to PREFIX.labels."""
 
+import os
 import sys
 
 import msgpack
 from confluent_kafka import Consumer, Producer
 
 BATCH_ROWS = 2_000
-COMMIT_SECONDS = 0.25
+COMMIT_SECONDS = 0.5
 # What viewkeel uses, so that nobody loses to librdkafka's default second of idling.
 FETCHING = {
     "queued.max.messages.kbytes": 32 * 1024,
@@ -24,6 +25,7 @@ def viewkeel(servers: str, prefix: str, clusters: str, folder: str) -> None:
 
 def stateless(*arguments: str) -> None:
     """viewkeel with its snapshots taken, but written neither to Kafka nor to disk."""
+    os.environ["OMP_NUM_THREADS"] = "1"  # As `viewkeel run` does, but before these imports.
     from viewkeel.adapters.kafka.journal import KafkaJournal
 
     commit = KafkaJournal.commit
@@ -34,6 +36,7 @@ def stateless(*arguments: str) -> None:
 
 def unguarded(servers: str, *arguments: str) -> None:
     """`stateless`, publishing through a plain producer with no transaction."""
+    os.environ["OMP_NUM_THREADS"] = "1"
     from viewkeel.adapters.kafka import clients, transactions
 
     class Plain(Producer):
@@ -99,6 +102,11 @@ def quix(servers: str, prefix: str, clusters: str, folder: str) -> None:
     sink = app.topic(f"{prefix}.labels", value_serializer="bytes")
     app.dataframe(source).apply(micro_batch, expand=True).to_topic(sink)
     app.run()
+
+
+def quix_on_one_thread(*arguments: str) -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    quix(*arguments)
 
 
 def _decoder():

@@ -96,7 +96,8 @@ def rig(broker: Broker, contestant: str, clusters: int, partitions: int = 1) -> 
         for kind in ("input", "labels"):
             topics.create(kind, partitions)
         arguments = [contestant, broker.bootstrap_servers, prefix, clusters, folder]
-        command = [sys.executable, "-m", "benchmarks.kafka.contestants", *arguments]
+        # As a script: importing this package would load numpy before a program sets its threads.
+        command = [sys.executable, Path(__file__).with_name("contestants.py"), *arguments]
         running = Rig(topics, Process(command, Path(folder) / "log"), partitions)
         running.process.start()
         try:

@@ -12,6 +12,7 @@ from deploy.kafka.broker import Broker
 CONTESTANTS = {
     "viewkeel": "viewkeel",
     "quix": "Quix Streams with MiniBatchKMeans",
+    "quix_on_one_thread": "the same, with one thread for the model",
     "bare": "bare consume and decode",
     "stateless": "viewkeel without state writes",
     "unguarded": "viewkeel without state writes or transactions",
@@ -35,16 +36,12 @@ def run(bench: Bench, broker: Broker) -> dict[str, tuple[Load, float]]:
     print_table("Rows a second", ["Program", *rates], rows)
     judged = bench.has("fashion", "segment")
     print_targets(
-        Target(
-            f"{shape}, against {CONTESTANTS[peer]}",
-            r["viewkeel"] / r[peer],
-            goal,
-            None,
-            "x",
-            judged,
-        )
+        Target(f"{shape}, over {peer}", r["viewkeel"] / theirs, goal, None, "x", judged)
         for shape, r in rates.items()
-        for peer, goal in (("quix", 2), ("bare", 0.5))
+        for peer, theirs, goal in (
+            ("the faster Quix Streams", max(r["quix"], r["quix_on_one_thread"]), 2),
+            ("the bare loop", r["bare"], 0.5),
+        )
     )
     other_shapes(bench, broker)
     return {shape: (load, rates[shape]["viewkeel"]) for shape, load in traffic.items()}

@@ -31,7 +31,7 @@ def test_a_backlog_makes_a_part_filled_batch_wait_longer(warm):
     warm.wait(0.06, caught_up=False)
     warm.loop.commit()
     assert sum(sizes(warm)) == 300
-    warm.wait(0.25, caught_up=False)
+    warm.wait(0.5, caught_up=False)
     assert sum(sizes(warm)) == 310
 
 
@@ -175,3 +175,12 @@ def test_every_row_gets_one_label_whatever_happens_between(open_partition, scrip
             sent += amount
     partition.settle()
     assert sorted(item for output in partition.labels() for item in output["ids"]) == [*range(sent)]
+
+
+def test_a_large_part_filled_batch_is_labelled_rather_than_stored(partition):
+    wide = {"wide": 4000}
+    partition.send("s", *batches(range(100), widths=wide))
+    partition.settle()
+    partition.send("s", *batches(range(100, 290), rows=38, widths=wide))
+    assert sizes(partition) == [100, 100, 90]
+    assert not partition.journal.manifests["s"].waiting

@@ -13,6 +13,7 @@ from viewkeel.pipeline.crash_guard import CrashGuard
 from viewkeel.pipeline.intake import Delivery
 from viewkeel.pipeline.journal import Commit, Journal
 from viewkeel.pipeline.observer import Observer, Stage, timed
+from viewkeel.pipeline.pools.batches import BatchPool
 from viewkeel.pipeline.pools.views import ViewPool
 from viewkeel.pipeline.residents import Residents
 from viewkeel.pipeline.stream import Stream, no_model
@@ -22,8 +23,8 @@ from viewkeel.wire.rows import Rows
 # Under a backlog, what rows wait for is likely in the unread input, so waits are longer.
 _BACKLOG_PATIENCE = 5.0
 # Under a backlog, the seconds of work between commits: at least this, or this many commits' time.
-_COMMIT_INTERVAL = 0.25
-_WORK_PER_COMMIT = 4
+_COMMIT_INTERVAL = 0.5
+_WORK_PER_COMMIT = 9
 # With nothing to publish, a commit would only copy waiting rows into the state.
 _QUIET_COMMIT_INTERVAL = 5.0
 _EVICTION_INTERVAL = 0.5
@@ -77,11 +78,14 @@ class Loop(BaseLoop):
     def advance(self, *, caught_up: bool) -> None:
         self._caught_up = caught_up
         self._step_all(1.0 if caught_up else _BACKLOG_PATIENCE)
-        quiet = self._clock() - self._committed_at
+        is_quiet = self._clock() - self._committed_at >= _QUIET_COMMIT_INTERVAL
         acquitted = self._guard.suspicion != self._suspicion
-        if (caught_up and self._outbox) or acquitted or quiet >= _QUIET_COMMIT_INTERVAL:
+        if (caught_up and self._outbox) or is_quiet or acquitted or self._is_commit_overdue():
+            for stream in list(self._streams.busy.values()):
+                if isinstance(stream.pool, BatchPool) and stream.pool.is_costly_to_store:
+                    stream.in_hand = stream.pool.take_ready(self._guard.span)
+                    self._step(stream)
             self.commit()
-        self._commit_if_overdue()
 
     def drain(self) -> None:
         """No more input will come: wait for nothing, and commit."""
@@ -155,7 +159,7 @@ class Loop(BaseLoop):
         # One moment for all: a long step must not make the other streams' waits run out.
         now, busy = self._clock(), self._streams.busy
         room_is_short = self.waiting_bytes > self._most_waiting
-        for stream in list(busy.values()):
+        for stream in (due := list(busy.values())):
             pool = stream.pool
             if isinstance(pool, ViewPool):
                 for slices, error in pool.expire(now, patience):
@@ -163,9 +167,11 @@ class Loop(BaseLoop):
                     self._outbox.refuse_rows(stream.name, slices, error)
             while stream.take(now, 0 if room_is_short else patience, self._guard.span):
                 self._step(stream)
-                self._commit_if_overdue()
             if not pool.size:
                 del busy[stream.name]
+            # With many streams due at once, the first need not wait for the last.
+            if stream is not due[-1] and self._is_commit_overdue():
+                self.commit()
         self.waiting_bytes = sum(stream.pool.size for stream in busy.values())
         self._guard.review(self._position, self._caught_up, self._oldest_waiting)
 
@@ -187,7 +193,6 @@ class Loop(BaseLoop):
         pools = (stream.pool for stream in self._streams.busy.values())
         return min((pool.oldest_offset for pool in pools), default=np.inf)
 
-    def _commit_if_overdue(self) -> None:
+    def _is_commit_overdue(self) -> bool:
         interval = max(_COMMIT_INTERVAL, _WORK_PER_COMMIT * self._commit_seconds)
-        if self._outbox and self._clock() - self._committed_at >= interval:
-            self.commit()
+        return bool(self._outbox) and self._clock() - self._committed_at >= interval

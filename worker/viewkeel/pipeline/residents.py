@@ -15,7 +15,7 @@ from viewkeel.state.snapshot import Manifest, Snapshot, new_lineage
 
 _CHECKPOINT_INTERVAL = 2.0
 # After a checkpoint, work for this many times as long before the next.
-_WORK_PER_CHECKPOINT = 9
+_WORK_PER_CHECKPOINT = 19
 
 
 @dataclass

@@ -57,7 +57,8 @@ class Source:
             self._silence += timeout
             return None
         self._silence = 0.0
-        messages: list[Any] = [first, *self._consumer.consume(_MOST_MESSAGES, _GATHER_SECONDS)]
+        gather = _GATHER_SECONDS if self.lag <= 1 else 0
+        messages: list[Any] = [first, *self._consumer.consume(_MOST_MESSAGES, gather)]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if self._is_record(message)]
         if not messages:

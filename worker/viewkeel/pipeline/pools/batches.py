@@ -11,6 +11,7 @@ from viewkeel.wire.rows import Rows, ViewForm
 MOST_POOLED_BYTES = 256 * 2**20
 # Counting the NaN that fills in for the dense views that some rows lack.
 _MOST_STEP_BYTES = 192 * 2**20
+_COSTLY_BYTES = 2**20
 
 
 class BatchPool:
@@ -33,6 +34,11 @@ class BatchPool:
         holders = (self._opening, self._joiner, self._ready, self._queries)
         return min(holder.oldest_offset for holder in holders)
 
+    @property
+    def is_costly_to_store(self) -> bool:
+        """Whether labelling the part-filled batch is cheaper than writing it into the state."""
+        return self._model.is_warm and self._ready.size > _COSTLY_BYTES
+
     def add(self, rows: Rows, now: float) -> None:
         if not rows.learn:
             # It is checked against the model that answers it.
@@ -54,16 +60,18 @@ class BatchPool:
         if self._opening.since <= overdue_from:
             self._end_opening(now)
         enough, wait = self._batch_rule()
-        row_bytes = 4 * sum(form.width for form in self._forms() if form.is_dense)
-        most = min(max(enough, self._settings.batch_size), _MOST_STEP_BYTES // (row_bytes or 1))
+        most = self._most_rows()
         if len(self._ready) < most and (joined := self._joiner.release(overdue_from, most)):
             self._ready.append(joined, now)
         if len(self._ready) >= min(enough, most) or self._ready.since <= now - patience * wait:
-            return self._ready.take(most, span)
+            return self.take_ready(span)
         # A question asked during warm-up gets the warm model's answer.
         if self._model.is_warm or self.size == self._queries.size:
             return self._take_queries(span)
         return []
+
+    def take_ready(self, span: int | None) -> list[Rows]:
+        return self._ready.take(self._most_rows(), span)
 
     def waiting(self) -> list[Rows]:
         return [*self._ready, *self._joiner.waiting(), *self._opening, *self._queries]
@@ -92,6 +100,11 @@ class BatchPool:
         if settings.batch_size < model.minimum_rows:
             return model.warmup_rows, settings.warmup_wait
         return min(settings.batch_size, model.warmup_rows), settings.warmup_wait
+
+    def _most_rows(self) -> int:
+        row_bytes = 4 * sum(form.width for form in self._forms() if form.is_dense)
+        wanted = max(self._batch_rule()[0], self._settings.batch_size)
+        return min(wanted, _MOST_STEP_BYTES // (row_bytes or 1))
 
     def _take_queries(self, span: int | None) -> list[Rows]:
         # One block at a time: two may give different widths to one view.
