@@ -184,3 +184,9 @@ def test_a_large_part_filled_batch_is_labelled_rather_than_stored(partition):
     partition.send("s", *batches(range(100, 290), rows=38, widths=wide))
     assert sizes(partition) == [100, 100, 90]
     assert not partition.journal.manifests["s"].waiting
+
+
+def test_a_producer_that_waits_for_its_first_labels_gets_them_after_a_lull(partition):
+    partition.send("s", *batches(range(40)))
+    partition.wait(partition.settings.warmup_wait / 5)
+    assert_labelled_once(partition.labels(), range(40))

@@ -183,7 +183,8 @@ class ViewClusterer(_Clusterer[RosterModel]):
         Where the view has a row for every item, that is the order of its rows. Otherwise it is the
         order in which the items first came, which a view without `ids` must follow too.
         """
-        name = f"view{self.n_steps_}" if name is None else name
+        # Not a name that a caller would choose too, for a repeated name replaces its view.
+        name = f"unnamed-{self.n_steps_}" if name is None else name
         matrix = _as_view(name, data)
         items = self._items(name, matrix.shape[0], ids)
         self._latest = step = self._model.update(name, matrix, items)

@@ -31,7 +31,7 @@ from viewkeel.model.stages.threads import one_blas_thread
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
 MINIMUM_PER_CLUSTER = 3
-WARMUP_PER_CLUSTER, FEWEST_WARMUP_ROWS, MOST_WARMUP_ROWS = 30, 200, 2_000
+WARMUP_PER_CLUSTER, FEWEST_WARMUP_ROWS, MOST_WARMUP_ROWS = 100, 200, 2_000
 # The count that sizes are planned for while a free count is still unknown.
 NOMINAL_CLUSTERS = 16
 # A new view is learned once this many rows have shown it beside a known one.
@@ -232,7 +232,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         # After births a fixed count has to be shared out again, and a free one only after many.
         if first or findings.newborn > (SMALL_PART if self.spec.clusters == "auto" else 0):
             schedule.reopen(capacity(self._count))
-        elif findings.newborn or (views_changed and schedule.rows > 2 * self.warmup_rows):
+        elif findings.newborn or (views_changed and schedule.rows > self.warmup_rows):
             schedule.open_until = 0
         schedule.plan(len(memory), capacity(self._count) * self.options.schedule)
 

@@ -12,6 +12,8 @@ MOST_POOLED_BYTES = 256 * 2**20
 # Counting the NaN that fills in for the dense views that some rows lack.
 _MOST_STEP_BYTES = 192 * 2**20
 _COSTLY_BYTES = 2**20
+# A silence of this share of the warm-up's wait ends it: the producer may be waiting for labels.
+_WARMUP_LULL = 0.2
 
 
 class BatchPool:
@@ -24,6 +26,7 @@ class BatchPool:
         self._joiner = Joiner()
         self._ready = RowQueue()
         self._queries = RowQueue()
+        self._last_row_at = 0.0
 
     @property
     def size(self) -> int:
@@ -45,6 +48,7 @@ class BatchPool:
             self._queries.append(rows, now)
             return
         check_views(rows.views, widths := self._widths())
+        self._last_row_at = now
         if self._is_opening:
             self._opening.append(rows, now)
         elif rows.views.keys() >= widths.keys():
@@ -59,11 +63,10 @@ class BatchPool:
         overdue_from = now - patience * self._settings.join_wait
         if self._opening.since <= overdue_from:
             self._end_opening(now)
-        enough, wait = self._batch_rule()
         most = self._most_rows()
         if len(self._ready) < most and (joined := self._joiner.release(overdue_from, most)):
             self._ready.append(joined, now)
-        if len(self._ready) >= min(enough, most) or self._ready.since <= now - patience * wait:
+        if len(self._ready) >= min(self._enough_rows(), most) or now >= self._deadline(patience):
             return self.take_ready(span)
         # A question asked during warm-up gets the warm model's answer.
         if self._model.is_warm or self.size == self._queries.size:
@@ -92,18 +95,26 @@ class BatchPool:
                 self._joiner.add(rows, expected, now)
         self._opening, self._is_opening = RowQueue(), False
 
-    def _batch_rule(self) -> tuple[int, float]:
-        """The rows that make a step due, and the seconds after which fewer do."""
-        model, settings = self._model, self._settings
+    def _enough_rows(self) -> int:
+        """So many make a step due at once."""
+        model, batch_size = self._model, self._settings.batch_size
         if model.is_warm:
-            return settings.batch_size, settings.batch_wait
-        if settings.batch_size < model.minimum_rows:
-            return model.warmup_rows, settings.warmup_wait
-        return min(settings.batch_size, model.warmup_rows), settings.warmup_wait
+            return batch_size
+        is_trickle = batch_size < model.minimum_rows
+        return model.warmup_rows if is_trickle else min(batch_size, model.warmup_rows)
+
+    def _deadline(self, patience: float) -> float:
+        """When a step is due with fewer."""
+        if self._model.is_warm:
+            return self._ready.since + patience * self._settings.batch_wait
+        wait = patience * self._settings.warmup_wait
+        if len(self._ready) < self._model.minimum_rows:
+            return self._ready.since + wait
+        return min(self._ready.since + wait, self._last_row_at + _WARMUP_LULL * wait)
 
     def _most_rows(self) -> int:
         row_bytes = 4 * sum(form.width for form in self._forms() if form.is_dense)
-        wanted = max(self._batch_rule()[0], self._settings.batch_size)
+        wanted = max(self._enough_rows(), self._settings.batch_size)
         return min(wanted, _MOST_STEP_BYTES // (row_bytes or 1))
 
     def _take_queries(self, span: int | None) -> list[Rows]:
