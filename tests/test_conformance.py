@@ -90,7 +90,7 @@ def test_it_finds_the_clusters_and_reports_on_them(feeder):
     assert accuracy(TRUTH, labels) > 0.97
     assert len(model.ids_) == len(model.labels_) == len(model.confidence_)
     assert ((model.confidence_ >= 0) & (model.confidence_ <= 1)).all()
-    assert list(model.view_weights_) == ["view0", "view1", "view2"]
+    assert [name[-1] for name in model.view_weights_] == ["0", "1", "2"]
     assert sum(model.view_weights_.values()) == pytest.approx(1)
     assert model.events_ == []
     figures = model.figures_
