@@ -24,7 +24,11 @@ def run(bench: Bench, folder: Path) -> None:
         batch_rows.append([name, *_batches(shape, data, folder / "checkpoint")])
         view_rows.append([name, *_views(shape, data, folder / "checkpoint")])
     speeds = ["Rows a second", "In the second half", "MiniBatchKMeans"]
-    print_table("Batches in Python", ["Shape", *speeds, "Accuracy, %", *STORAGE], batch_rows)
+    print_table(
+        "Batches in Python",
+        ["Shape", *speeds, "Accuracy, %", "MiniBatchKMeans, %", *STORAGE],
+        batch_rows,
+    )
     print_table("Views in Python", ["Shape", "Seconds a view", "Accuracy, %", *STORAGE], view_rows)
     streams = QUICK_STREAMS if bench.quick else STREAMS
     print_table(
@@ -45,9 +49,11 @@ def _batches(shape: Shape, data: LabelledSet, checkpoint: Path) -> list[float]:
         sparse.hstack(views, "csr") if shape.is_sparse else np.nan_to_num(np.hstack(views))
         for views in batches
     )
-    peer_seconds = sum(stopwatch(peer.label_joined, rows) for rows in joined)
+    theirs = []
+    peer_seconds = sum(stopwatch(lambda r: theirs.append(peer.label_joined(r)), r) for r in joined)
     speeds = [shape.rows / seconds for seconds in (sum(times), later, peer_seconds)]
-    return [*speeds, 100 * accuracy(data.truth, np.concatenate(labels)), *_store(model, checkpoint)]
+    scores = [100 * accuracy(data.truth, np.concatenate(found)) for found in (labels, theirs)]
+    return [*speeds, *scores, *_store(model, checkpoint)]
 
 
 def _views(shape: Shape, data: LabelledSet, checkpoint: Path) -> list[float]:

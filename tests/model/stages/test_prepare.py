@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 
 from tests.model.stages.samples import blobs, texts
+from viewkeel.model.spec import ModelSpec
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.prepare import LONGEST_CODE, fit_projection
 
@@ -105,3 +106,10 @@ def test_leftover_marks_rows_outside_the_axes():
     projection = fit(flat)
     assert projection.sketch(flat)[2].max() < 1e-3
     assert np.median(projection.sketch(rng.permuted(flat, axis=0))[2]) > 0.5
+
+
+def test_the_axes_grow_with_the_cluster_count_unless_they_are_given():
+    data = np.random.default_rng(0).normal(size=(400, 150)).astype(np.float32)
+    specs = [ModelSpec(10), ModelSpec(90), ModelSpec(500), ModelSpec(500, options={"axes": 5})]
+    fitted = [fit_projection(data, np.random.default_rng(0), StageOptions.of(s)) for s in specs]
+    assert [projection.width for projection in fitted] == [42, 60, 128, 5]

@@ -188,7 +188,7 @@ def test_summaries_and_the_map():
     assert len(points) == len(labels) == 100
 
 
-@pytest.mark.parametrize("switch", AutoViews.Options.__struct_fields__)
+@pytest.mark.parametrize("switch", sorted(set(AutoViews.Options.__struct_fields__) - {"axes"}))
 def test_each_mechanism_can_be_turned_off(switch):
     views, truth = blobs([40] * 3, views=2)
     assert accuracy(truth, feed(views, 3, **{switch: False})[0].labels) == 1

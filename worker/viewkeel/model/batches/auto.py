@@ -53,7 +53,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
 
     @cached_property
     def options(self) -> BatchOptions:
-        return msgspec.convert(self.spec.options, BatchOptions, strict=False)
+        return BatchOptions.of(self.spec)
 
     @property
     def view_widths(self) -> Mapping[str, int]:

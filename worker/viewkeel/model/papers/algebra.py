@@ -15,13 +15,11 @@ def nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def sampled_centres(
-    points: np.ndarray, count: int, rng: np.random.Generator, restarts: int = RESTARTS
-) -> np.ndarray:
+def sampled_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """At most `count` centres: the best of some k-means runs on a sample, in any order of rows."""
     by_content = np.argsort(points.sum(axis=1))
     sample = points[by_content[sample_rows(len(points), max(FIT_ROWS, 10 * count), rng)]]
-    return best_start(sample, count, restarts, rng)
+    return best_start(sample, count, RESTARTS, rng)
 
 
 def column_means(data: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks, s
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.threads import one_blas_thread
 
-EMBEDDING_WIDTH = 63
 # Many views share this many columns, each giving its leading ones.
 JOINED_WIDTH = 384
 # The share of the joined energy that imputation takes for noise.
@@ -84,6 +83,7 @@ def fit_fusion(
 
     `shares` says how many views each code stands for.
     """
+    width = options.axes * 3 // 2
     widths = [min(code.shape[1], JOINED_WIDTH // len(codes)) for code in codes]
     owners = np.repeat(np.arange(len(codes)), widths)
     overlap = present.T.astype(np.float32) @ present
@@ -99,9 +99,9 @@ def fit_fusion(
     # The squared distance between two rows of joined codes x and y is (x - y)' metric (x - y).
     metric = _of_unit_energy(np.diag(emphasis), covariance)
     if options.agreement and agreement.strength:
-        common = agreement.common_axes(EMBEDDING_WIDTH).astype(np.float64)
+        common = agreement.common_axes(width).astype(np.float64)
         metric += agreement.strength * _of_unit_energy(common @ common.T, covariance)
-    axes, energy = _embedding_axes(metric, covariance)
+    axes, energy = _embedding_axes(metric, covariance, width)
 
     loadings = covariance @ axes / np.sqrt(energy + LEAST_ENERGY)
     unexplained = max(float(np.trace(covariance) - (loadings**2).sum()), 0) / len(owners)
@@ -138,9 +138,11 @@ def _of_unit_energy(metric: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     return metric / max((metric * covariance).sum(), LEAST_ENERGY)
 
 
-def _embedding_axes(metric: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _embedding_axes(
+    metric: np.ndarray, covariance: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The principal axes under `metric`, and each one's share of the energy, which is 1 in all."""
     root = np.linalg.cholesky(metric).astype(np.float32)
-    energy, turn = leading_eigenpairs(root.T @ covariance @ root, EMBEDDING_WIDTH)
+    energy, turn = leading_eigenpairs(root.T @ covariance @ root, width)
     total = max(float(energy.sum()), LEAST_ENERGY)
     return root @ turn / total**0.5, energy / total

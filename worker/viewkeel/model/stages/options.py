@@ -1,9 +1,17 @@
-"""Switches that turn one mechanism off, so that the benchmark can measure what it is worth."""
+"""The stages' one size, and switches that let the benchmark measure what a mechanism is worth."""
+
+from typing import Annotated, Self
 
 import msgspec
 
+from viewkeel.model.spec import ModelSpec
+
+FEWEST_AXES, MOST_AXES = 42, 128
+
 
 class StageOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    # The most principal axes of a view. The embedding has half as many again.
+    axes: Annotated[int, msgspec.Meta(ge=2, le=MOST_AXES)] = FEWEST_AXES
     # Treat a mostly-zero view as counts: roots, inverse document frequency and unit rows.
     counts: bool = True
     # Take the roots of a view whose rows are histograms.
@@ -22,3 +30,10 @@ class StageOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     graph: bool = True
     # Strengthen the link between two rows that each count the other as a neighbour.
     mutual: bool = True
+
+    @classmethod
+    def of(cls, spec: ModelSpec) -> Self:
+        """The centres of many clusters span many dimensions, so the axes grow with the count."""
+        wanted = 0 if spec.clusters == "auto" else spec.clusters * 2 // 3
+        axes = min(max(wanted, FEWEST_AXES), MOST_AXES)
+        return msgspec.convert({"axes": axes, **spec.options}, cls, strict=False)

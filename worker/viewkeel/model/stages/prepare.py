@@ -18,7 +18,6 @@ from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.threads import one_blas_thread
 from viewkeel.model.types import Matrix
 
-CODE_WIDTH = 42
 # Random directions outside the axes, which measure how much of a row its code leaves out.
 PROBES = 6
 DENSE_FIT_ROWS, SPARSE_FIT_ROWS = 2_000, 10_000
@@ -116,7 +115,7 @@ def fit_projection(data: Matrix, rng: np.random.Generator, options: StageOptions
     if scaling.holds_counts(glance) and (options.counts or data.shape[1] > MOST_COUNT_COLUMNS):
         counts = _sparse(data)
         rows = np.flatnonzero(present_rows(counts))
-        return _fit_counts(counts[rows[sample_rows(len(rows), SPARSE_FIT_ROWS, rng)]], rng)
+        return _fit_counts(counts[rows[sample_rows(len(rows), SPARSE_FIT_ROWS, rng)]], rng, options)
     if not len(rows):
         return _fit_values(np.zeros((1, data.shape[1]), np.float32), rng, options)
     sample = _dense(data[rows[sample_rows(len(rows), DENSE_FIT_ROWS, rng)]])
@@ -127,7 +126,9 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOpti
     roots = options.roots and scaling.holds_histograms(sample)
     sample = scaling.signed_roots(sample) if roots else sample
     centre, scale = scaling.standardise(sample)
-    axes, codes = _principal_axes(sample, np.zeros_like(centre), DENSE_ITERATIONS, rng)
+    axes, codes = _principal_axes(
+        sample, np.zeros_like(centre), options.axes, DENSE_ITERATIONS, rng
+    )
     columns, width = axes.shape
     probes = rng.standard_normal((columns, PROBES * (width < columns)), dtype=np.float32)
     probes -= axes @ (axes.T @ probes)
@@ -144,7 +145,9 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOpti
     )
 
 
-def _fit_counts(sample: sparse.csr_array, rng: np.random.Generator) -> Projection:
+def _fit_counts(
+    sample: sparse.csr_array, rng: np.random.Generator, options: StageOptions
+) -> Projection:
     """It has no probes: what a code leaves out of a text is mostly chance."""
     weights, filled = scaling.rarity(sample)
     # A column that one row alone fills links no two rows.
@@ -152,7 +155,7 @@ def _fit_counts(sample: sparse.csr_array, rng: np.random.Generator) -> Projectio
     kept = np.sort(np.argsort(-filled, kind="stable")[:count])
     rows = scaling.weighted_counts(sample, weights)[:, kept]
     centre = (rows.sum(axis=0) / max(rows.shape[0], 1)).astype(np.float32)
-    axes = _principal_axes(rows, centre, SPARSE_ITERATIONS, rng)[0]
+    axes = _principal_axes(rows, centre, options.axes, SPARSE_ITERATIONS, rng)[0]
     return Projection(
         columns=sample.shape[1],
         width=axes.shape[1],
@@ -165,18 +168,18 @@ def _fit_counts(sample: sparse.csr_array, rng: np.random.Generator) -> Projectio
 
 
 def _principal_axes(
-    sample: Matrix, centre: np.ndarray, iterations: int, rng: np.random.Generator
+    sample: Matrix, centre: np.ndarray, count: int, iterations: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The axes and the sample's codes. A view that never varies gets one axis of zeros."""
     rows, columns = sample.shape
     if columns <= EXACT_COLUMNS:
         basis = np.eye(columns, dtype=np.float32)
     else:
-        basis = rng.standard_normal((columns, CODE_WIDTH + OVERSAMPLING), dtype=np.float32)
+        basis = rng.standard_normal((columns, count + OVERSAMPLING), dtype=np.float32)
         for _ in range(iterations):
             basis = orthonormal(sample.T @ (sample @ basis - centre @ basis))
     codes = sample @ basis - centre @ basis
-    energy, turn = leading_eigenpairs(codes.T @ codes / max(rows, 1), CODE_WIDTH)
+    energy, turn = leading_eigenpairs(codes.T @ codes / max(rows, 1), count)
     if energy.sum() < TINY:
         return np.zeros((columns, 1), np.float32), np.zeros((rows, 1), np.float32)
     turn = turn[:, energy > LEAST_ENERGY * energy[0]]

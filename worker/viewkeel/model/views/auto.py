@@ -30,7 +30,7 @@ class AutoViews(RosterModel, kw_only=True, tag="auto-views"):
 
     @property
     def options(self) -> ViewOptions:
-        return msgspec.convert(self.spec.options, ViewOptions, strict=False)
+        return ViewOptions.of(self.spec)
 
     def update(self, name: str, data: Matrix, ids: list[ItemId]) -> Update:
         options, rng = self.options, self.rng()

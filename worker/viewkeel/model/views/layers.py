@@ -8,7 +8,7 @@ from viewkeel.errors import InputError
 from viewkeel.model.stages.fuse import fit_fusion
 from viewkeel.model.stages.linalg import sample_rows
 from viewkeel.model.stages.options import StageOptions
-from viewkeel.model.stages.prepare import CODE_WIDTH, LONGEST_CODE, Projection, fit_projection
+from viewkeel.model.stages.prepare import LONGEST_CODE, Projection, fit_projection
 from viewkeel.model.types import Matrix
 from viewkeel.model.views.items import grown
 
@@ -157,9 +157,9 @@ def _folded(
 ) -> Layer:
     unweighted = msgspec.structs.replace(options, weighting=False)
     fusion = fit_fusion(*codes_of(pair, sample), unweighted, weights)
-    layer = _blank(shares, None, len(pair[0].present), min(fusion.axes.shape[1], CODE_WIDTH))
+    layer = _blank(shares, None, len(pair[0].present), min(fusion.axes.shape[1], options.axes))
     layer.present = pair[0].present | pair[1].present
     layer.leftover = np.average([old.leftover for old in pair], 0, weights).astype(np.float32)
     for run in runs(len(layer.present)):
-        layer.store(run, fusion.project(*codes_of(pair, run))[:, :CODE_WIDTH])
+        layer.store(run, fusion.project(*codes_of(pair, run))[:, : options.axes])
     return layer

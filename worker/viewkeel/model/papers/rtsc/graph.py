@@ -47,7 +47,7 @@ class Graph:
 
 def first_links(rows: np.ndarray, anchors: int, rng: np.random.Generator) -> np.ndarray:
     """H with no anchors to start from: each sample is tied to its k-means centre."""
-    centres = sampled_centres(rows, anchors, rng, restarts=1)
+    centres = sampled_centres(rows, anchors, rng)
     return np.eye(anchors, dtype=np.float32)[nearest_centre(rows, centres)]
 
 
