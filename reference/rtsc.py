@@ -97,7 +97,7 @@ class PlainRtsc:
     """Algorithm 2."""
 
     def __init__(self, k, seed=0, size=500):
-        self.k, self.m, self.size, self.seed = k, 3 * k, size, seed
+        self.k, self.m, self.size, self.seed = k, 2 * k, size, seed
         self.scalings = self.C = self.alpha = self.K = self.first_centres = None
         self.remembered = 0
 
