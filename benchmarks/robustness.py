@@ -32,7 +32,7 @@ def _useless_views(bench: Bench) -> Target:
         if kind:
             views.insert(place, USELESS[kind](views[0], np.random.default_rng([seed, 1])))
         score = view_accuracy(model, replace(shuffled, views=views))
-        return [score, model.view_weights_[f"view{place}"]]
+        return [score, list(model.view_weights_.values())[place]]
 
     clean = np.mean([outcome(None, 0, seed)[0] for seed in bench.seeds])
     rows = [
