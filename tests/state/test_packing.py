@@ -22,7 +22,7 @@ def test_arrays_come_back_as_they_were(array, inline_bytes):
         copy = unpack(pack(original, inline_bytes), np.ndarray)
         np.testing.assert_array_equal(copy, original, strict=True)
         assert copy.flags.writeable
-        assert np.isfortran(copy) == np.isfortran(original)
+        assert copy.flags.fnc == original.flags.fnc
 
 
 def test_sparse_matrices_come_back():

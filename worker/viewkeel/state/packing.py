@@ -37,7 +37,7 @@ def pack(value: object, inline_bytes: int = 2048) -> list[Part]:
         if not isinstance(item, np.ndarray) or item.dtype.kind not in _NUMERIC_KINDS:
             raise TypeError(f"cannot store {type(item).__name__} {getattr(item, 'dtype', '')}")
         # The order is kept because BLAS rounds differently in each.
-        order: Literal["C", "F"] = "F" if np.isfortran(item) else "C"
+        order: Literal["C", "F"] = "F" if item.flags.fnc else "C"
         content = item.ravel(order).view(np.uint8).data
         if apart := item.nbytes > inline_bytes:
             arrays.append(content)

@@ -32,9 +32,11 @@ def clean_ids(part: Part, place: Callable[[int], str]) -> np.ndarray | None:
         for row in rows[lengths == 0][:1]:
             raise InputError(f"{place(row)}: the id is missing")
         longest = f"characters in the id at {part.path}, row {lengths.argmax() + 1},"
-        limits.require_at_most(limits.ID_LENGTH, lengths.max(), longest)
+        limits.require_at_most(limits.ID_LENGTH, int(lengths.max()), longest)
         if ids[-1].lower() in SUMMARY_ROWS:
-            raise InputError(f"{place(rows[-1])}: {ids[-1]!r} looks like a summary row; remove it")
+            raise InputError(
+                f"{place(int(rows[-1]))}: {ids[-1]!r} looks like a summary row; remove it"
+            )
         ids = ids if part.ids_are_text else _integers_if_all(ids)
     if len(set(ids.tolist())) < len(ids):
         repeated = Counter(ids.tolist()).most_common(1)[0][0]

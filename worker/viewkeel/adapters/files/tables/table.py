@@ -104,7 +104,7 @@ class _Spool:
         rows = np.flatnonzero(filled)
         present = filled.copy()
         if len(rows):
-            matrix = checked(self._name, values, lambda row: self._place(start + rows[row]))
+            matrix = checked(self._name, values, lambda row: self._place(start + int(rows[row])))
             present[rows] = known = ~np.isnan(matrix).all(axis=1)
             self._data.append(matrix if known.all() else matrix[known])
         self._present.append(present)
@@ -121,7 +121,7 @@ class _Spool:
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
         filled = lengths > 0
         width = self._data.shape[1] or int(lengths[filled.argmax()])
-        for row in np.flatnonzero(filled & (lengths != width))[:1]:
+        for row in np.flatnonzero(filled & (lengths != width))[:1].tolist():
             raise InputError(
                 f"{self._place(start + row)}: {self.columns[0]!r} has {lengths[row]:,} values, "
                 f"but had {width:,} before"
