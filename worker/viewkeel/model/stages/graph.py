@@ -5,12 +5,12 @@ from scipy import sparse
 
 from viewkeel.model.stages.linalg import (
     TINY,
-    distance_factors,
     leading_eigenpairs,
     orthonormal,
-    row_chunks,
+    renumbered,
     unit_rows,
 )
+from viewkeel.model.stages.neighbours import nearest_neighbours
 
 # A link's weight falls as 1 / (rank + RANK_OFFSET): graphs of every size, averaged into one.
 RANK_OFFSET = 6
@@ -20,40 +20,24 @@ REACH, NEAR_RANK = 3.0, 4
 LEAST_REACH = 1e-6
 MUTUAL_WEIGHT = 3.0
 SPARE_VECTORS = 6
-MOST_PASSES = 8
-# Passes end once no eigenvalue's distance from 1 has shrunk by more than this factor.
-SETTLED_FACTOR = 2.5
+DENSE_ROWS = 130
+# A coarser graph helps if it has this many cells for each vector, and this share of the rows at
+# most. Its modes need one pass of the filter, and random vectors need more.
+FEWEST_CELLS, MOST_CELLS = 1.5, 0.8
+COLD_PASSES = 3
+# A random number to this power is a row's pull on its neighbours, so that a few gather the rest.
+FAME = 4
 # Eigenvalues closer than this differ by rounding alone.
 ROUNDING = 1e-5
 # The filter damps eigenvalues from LOWEST up to the least one found so far.
-LOWEST, FIRST_CUT, HIGHEST_CUT = -0.7, 0.5, 0.9999
+LOWEST, FIRST_CUT, CUT_RANGE = -0.7, 0.5, (0.2, 0.9999)
 # Each pass raises the leading eigenvectors over the damped ones by about e to this power.
-AMPLIFICATION = 6.0
-MOST_DEGREE = 80
+AMPLIFICATION = 3.5
+MOST_DEGREE = 40
 # The walk runs until the last cluster's mode has faded to a weight in this range. It is shorter
 # where clusters have more rows, because the later modes then hold less chance.
 LAST_WEIGHTS, CLUSTER_SIZES = (0.5, 0.72), (60, 300)
 LAST_VALUE_RANGE = (0.01, 1 - ROUNDING)
-
-
-def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's `count` nearest other rows, nearest first, and their squared distances."""
-    rows = len(points)
-    left, right = distance_factors(points)
-    # Positive floats sort as their bits do. With the row's number in the lowest bits, a plain
-    # partition does the work of `argpartition` several times faster.
-    numbers, mask = np.arange(rows, dtype=np.int32), (1 << rows.bit_length()) - 1
-    nearest = np.empty((rows, count), np.int32)
-    for chunk in row_chunks(rows, rows):
-        distances = left[chunk] @ right
-        np.fill_diagonal(distances[:, chunk], np.inf)
-        keys = distances.view(np.int32)
-        keys &= ~mask
-        keys |= numbers
-        keys.partition(count - 1, axis=1)
-        nearest[chunk] = keys[:, :count]
-    nearest.sort(axis=1)
-    return nearest & mask, np.maximum((nearest & ~mask).view(np.float32), 0)
 
 
 def neighbour_graph(points: np.ndarray, neighbours: int, *, mutual: bool) -> sparse.csr_array:
@@ -78,19 +62,21 @@ def leading_modes(
     """The largest eigenvalues and their vectors, by Chebyshev-filtered subspace iteration.
 
     Unlike Lanczos, it finds every copy of a repeated eigenvalue, and separate clusters give those.
+    It starts from the modes of a coarser graph, which are found in the same way.
     """
-    rows = graph.shape[0]
-    if rows <= 4 * (count + SPARE_VECTORS):
+    rows, width = graph.shape[0], count + SPARE_VECTORS
+    if rows <= max(DENSE_ROWS, 3 * width):
         return leading_eigenpairs(graph.toarray(), count)
-    vectors = rng.standard_normal((rows, count + SPARE_VECTORS), dtype=np.float32)
-    cut, before = FIRST_CUT, np.full(count, np.inf)
-    for _ in range(MOST_PASSES):
-        vectors = orthonormal(_filtered(graph, vectors, cut))
+    spread = _coarsening(graph, rng)
+    if FEWEST_CELLS * width <= spread.shape[1] <= MOST_CELLS * rows:
+        values, vectors = leading_modes((spread.T @ (graph @ spread)).tocsr(), width, rng)
+        vectors, passes = spread @ vectors, 1
+    else:
+        values, passes = np.array([FIRST_CUT]), COLD_PASSES
+        vectors = rng.standard_normal((rows, width), dtype=np.float32)
+    for _ in range(passes):
+        vectors = orthonormal(_filtered(graph, vectors, float(np.clip(values[-1], *CUT_RANGE))))
         values, turn = leading_eigenpairs(vectors.T @ (graph @ vectors), rows)
-        fading = np.maximum(1 - values[:count], ROUNDING)
-        if np.all(before[: len(fading)] < SETTLED_FACTOR * fading):
-            break
-        cut, before = min(float(values[-1]), HIGHEST_CUT), fading
     return values[:count], vectors @ turn[:, :count]
 
 
@@ -101,11 +87,27 @@ def walk_coordinates(values: np.ndarray, modes: np.ndarray, count: int) -> np.nd
     return unit_rows(modes * np.minimum(values, 1) ** float(np.log(weight) / np.log(last)))
 
 
+def _coarsening(graph: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:
+    """Rows by cells, with orthonormal columns. Rows that follow the same neighbour are a cell."""
+    rows = graph.shape[0]
+    pull = graph.data * (rng.random(rows, dtype=np.float32) ** FAME)[graph.indices]
+    mask = (1 << rows.bit_length()) - 1
+    keys = pull.view(np.int32) & ~mask | graph.indices
+    cells = renumbered(np.maximum.reduceat(keys, graph.indptr[:-1]) & mask)
+    # Two steps of the walk come near its steady state, which the cells must be able to express.
+    steady = graph @ (graph @ np.ones(rows, np.float32)) + TINY
+    steady /= np.sqrt(np.bincount(cells, steady**2))[cells]
+    return sparse.csr_array((steady, cells.astype(np.int32), np.arange(rows + 1, dtype=np.int32)))
+
+
 def _filtered(graph: sparse.csr_array, vectors: np.ndarray, cut: float) -> np.ndarray:
     middle, radius = (cut + LOWEST) / 2, (cut - LOWEST) / 2
-    degree = min(int(AMPLIFICATION / np.arccosh((1 - middle) / radius)), MOST_DEGREE)
-    step = (graph - middle * sparse.eye_array(graph.shape[0], dtype=np.float32)) * (2 / radius)
-    previous, current = vectors, step @ vectors / 2
+    degree = min(round(AMPLIFICATION / np.arccosh((1 - middle) / radius)), MOST_DEGREE)
+    previous, current = vectors, (graph @ vectors - middle * vectors) / radius
     for _ in range(degree - 1):
-        previous, current = current, step @ current - previous
+        following = graph @ current
+        following -= middle * current
+        following *= 2 / radius
+        following -= previous
+        previous, current = current, following
     return current

@@ -18,6 +18,8 @@ SETTLED_SHARE = 0.002
 TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER = 1_000, 40
 # Squared distances up to this are rounding errors.
 SAME_POINT = 1e-6
+# Up to this many products, a dense matrix of members is quicker than building a sparse one.
+DENSE_WORK = 2**20
 
 
 def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -32,9 +34,18 @@ def averaging(groups: np.ndarray, count: int) -> sparse.csc_array:
     return sparse.csc_array((shares, groups, np.arange(len(groups) + 1)), (count, len(groups)))
 
 
+def group_sums(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """The sum of each group from 0 to `count` - 1."""
+    if count * points.size <= DENSE_WORK:
+        return (groups == np.arange(count)[:, None]).astype(np.float32) @ points
+    ones, starts = np.ones(len(groups), np.float32), np.arange(len(groups) + 1)
+    return sparse.csc_array((ones, groups, starts), (count, len(groups))) @ points
+
+
 def group_means(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """The mean of each group from 0 to `count` - 1; zero for an empty one."""
-    return averaging(groups, count) @ points
+    sizes = np.maximum(np.bincount(groups, minlength=count), 1).astype(np.float32)
+    return group_sums(points, groups, count) / sizes[:, None]
 
 
 def seed_centres(
@@ -49,7 +60,7 @@ def seed_centres(
     while len(centres) < count and costs.max() > SAME_POINT:
         ladder = np.cumsum(costs, dtype=np.float64)
         candidates = np.searchsorted(ladder, rng.random(tries) * ladder[-1])
-        outcomes = np.clip(left[candidates] @ right, 0, costs)
+        outcomes = np.clip(left[candidates] @ right.T, 0, costs)
         best = outcomes.sum(axis=1).argmin()
         centres.append(points[candidates[best]])
         costs = outcomes[best]

@@ -26,9 +26,9 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def distance_factors(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two matrices whose product holds the squared distance between every two points."""
+    """A row of the first matrix times one of the second is those points' squared distance."""
     lengths, ones = squared_lengths(points), np.ones(len(points), points.dtype)
-    return np.column_stack([-2 * points, lengths, ones]), np.vstack([points.T, ones, lengths])
+    return np.column_stack([-2 * points, lengths, ones]), np.column_stack([points, ones, lengths])
 
 
 def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,6 +40,11 @@ def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, n
 def sample_rows(rows: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """At most `count` distinct row numbers, in order."""
     return np.arange(rows) if rows <= count else np.sort(rng.choice(rows, count, replace=False))
+
+
+def renumbered(groups: np.ndarray) -> np.ndarray:
+    """From 0 without gaps, in the same order."""
+    return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
 
 
 def row_chunks(rows: int, columns: int) -> Iterator[slice]:

@@ -4,17 +4,12 @@ import numpy as np
 
 from viewkeel.model.spec import ClusterCount
 from viewkeel.model.stages.count import count_clusters
+from viewkeel.model.stages.directions import group_rows
 from viewkeel.model.stages.graph import ROUNDING, leading_modes, neighbour_graph, walk_coordinates
-from viewkeel.model.stages.kmeans import (
-    best_centres,
-    group_means,
-    lloyd,
-    nearest_centre,
-    seed_centres,
-)
-from viewkeel.model.stages.linalg import unit_rows
+from viewkeel.model.stages.linalg import renumbered, unit_rows
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.threads import one_blas_thread
+from viewkeel.model.stages.votes import votes
 
 # A row is linked to this many neighbours for each root of the rows in a cluster.
 NEIGHBOURS_PER_ROOT = 2.5
@@ -29,10 +24,8 @@ DECISIVE_GAP = 2.0
 # A little of the embedding tells apart the parts of a graph that no link joins.
 EMBEDDING_WEIGHT = 0.2
 EMBEDDING_COLUMNS = 8
-# Restarts cost in proportion to the count, so they share a number of centres.
-MOST_RESTARTS, RESTART_CENTRES = 8, 400
-# A fresh start must have at most this share of the warm start's error to replace it.
-FRESH_ERROR = 0.995
+# With more clusters, one run errs in few places, and many runs would cost too much.
+MOST_VOTED_CLUSTERS = 40
 
 
 @one_blas_thread()
@@ -56,15 +49,14 @@ def read_out(
     if options.graph and 1 < count <= min(
         MOST_GRAPH_CLUSTERS, len(points) // FEWEST_ROWS_PER_CLUSTER
     ):
-        points = _graph_coordinates(points, count, rng, options)
-
-    restarts = int(np.clip(RESTART_CENTRES // count, 1, MOST_RESTARTS))
-    centres, error = best_centres(points, count, restarts, rng)
-    if warm is not None and (warm >= 0).any():
-        given = _largest_means(points[copies[warm >= 0]], warm[warm >= 0], count)
-        warm_centres, warm_error = lloyd(points, seed_centres(points, count, rng, given))
-        centres = centres if error < FRESH_ERROR * warm_error else warm_centres
-    return np.unique(nearest_centre(points, centres), return_inverse=True)[1][copies]
+        points = unit_rows(_graph_coordinates(points, count, rng, options))
+    else:
+        points = unit_rows(embedding[distinct])
+    if warm is not None:
+        warm = renumbered(np.append(0, np.maximum(warm[distinct] + 1, 0)))[1:] - 1
+    if count <= MOST_VOTED_CLUSTERS:
+        points = votes(points, count, rng)
+    return group_rows(points, count, rng, warm)[copies]
 
 
 def _graph_coordinates(
@@ -79,8 +71,3 @@ def _graph_coordinates(
         return unit_rows(modes[:, :count])
     walk = walk_coordinates(values, modes, count)
     return np.hstack([walk, EMBEDDING_WEIGHT * points[:, :EMBEDDING_COLUMNS]])
-
-
-def _largest_means(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    _, groups, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    return group_means(points, groups, len(sizes))[np.argsort(-sizes)[:count]]

@@ -4,7 +4,12 @@ import numpy as np
 
 from viewkeel.model.batches.labelling.encoder import Codes
 from viewkeel.model.batches.labelling.norms import LEAST_FENCE
-from viewkeel.model.stages.linalg import sample_rows, squared_distances
+from viewkeel.model.stages.linalg import (
+    distance_factors,
+    row_chunks,
+    sample_rows,
+    squared_distances,
+)
 from viewkeel.model.stages.misfit import log_misfit, norm_of
 
 REFERENCES = 400
@@ -24,11 +29,7 @@ def find_strays(codes: Codes, trusted: int, rng: np.random.Generator) -> tuple[n
     The first `trusted` rows have passed before.
     """
     points, leftover = np.hstack(codes.views), codes.leftover.sum(axis=1)
-    references = sample_rows(len(points), REFERENCES, rng)
-    distances = squared_distances(points, points[references])
-    # A row is no company to itself, or to its copies.
-    nearest = distances.min(axis=1, where=distances > SAME, initial=distances.max())
-    logs = log_misfit(nearest + leftover)
+    logs = log_misfit(_to_nearest(points, sample_rows(len(points), REFERENCES, rng)) + leftover)
     middle, spread = norm_of(logs)
     fence = max(middle + STRAY * spread, LEAST_FENCE)
     logs[:trusted] = fence
@@ -39,3 +40,14 @@ def find_strays(codes: Codes, trusted: int, rng: np.random.Generator) -> tuple[n
         among = np.partition(squared_distances(points[suspects], points[suspects]), COMPANY)
         logs[suspects] = log_misfit(among[:, COMPANY] + leftover[suspects])
     return logs > fence, bool(logs.max() > fence + np.log(GROSS))
+
+
+def _to_nearest(points: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """Each row's squared distance from the nearest reference that is not itself or its copy."""
+    left, right = distance_factors(points)
+    right, nearest = right[references], np.empty(len(points), np.float32)
+    for chunk in row_chunks(len(points), len(references)):
+        distances = right @ left[chunk].T
+        distances[distances <= SAME] = np.inf
+        nearest[chunk] = distances.min(axis=0)
+    return np.where(np.isfinite(nearest), nearest, 0)
