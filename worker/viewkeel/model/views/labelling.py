@@ -3,11 +3,12 @@
 import numpy as np
 
 from viewkeel.model.outcome import Labelling
-from viewkeel.model.stages.anchors import match_anchors, place_anchors, with_offsets
+from viewkeel.model.stages.anchors import match_anchors, with_offsets
 from viewkeel.model.stages.fuse import Fusion
 from viewkeel.model.stages.kmeans import averaging
 from viewkeel.model.stages.linalg import TINY, squared_distances, squared_lengths
 from viewkeel.model.stages.misfit import fence_of, log_misfit
+from viewkeel.model.stages.shrinkage import shrunk_anchors
 from viewkeel.model.types import NO_CLUSTER
 from viewkeel.model.views.layers import Layer, codes_of, runs, seen_items
 
@@ -28,7 +29,7 @@ def label_items(
     items, count = len(layers[0].present), int(clusters.max()) + 1
     codes, present = codes_of(layers, sample)
     embedding, means = fusion.embed(codes, present), averaging(clusters, count)
-    anchors = with_offsets(place_anchors(embedding, clusters, rng) @ embedding)
+    anchors = with_offsets(shrunk_anchors(embedding, clusters, rng))
     centres = means @ embedding
     code_centres = [
         means @ (code * known[:, None]) / (means @ known + TINY)[:, None]
@@ -41,7 +42,10 @@ def label_items(
         embedding = fusion.embed(codes, present)
         match = match_anchors(embedding, anchors, count)
         found[run] = match.clusters
-        confidence[run] = np.sqrt(match.margin * _centrality(embedding, centres, match.clusters))
+        confidence[run] = match.margin
+        if len(anchors) > count:
+            centrality = _centrality(embedding, centres, match.clusters)
+            confidence[run] = np.sqrt(match.margin * centrality)
         errors = [
             squared_lengths(code - centre[match.clusters]) + LEFTOVER_WEIGHT * layer.leftover[run]
             for layer, code, centre in zip(layers, codes, code_centres, strict=True)
