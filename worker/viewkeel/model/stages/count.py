@@ -5,10 +5,12 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from viewkeel.model.stages.directions import group_rows
 from viewkeel.model.stages.graph import leading_modes, neighbour_graph, walk_coordinates
-from viewkeel.model.stages.kmeans import best_centres, group_means, nearest_centre
-from viewkeel.model.stages.linalg import TINY, squared_distances
+from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.linalg import TINY, sample_rows, squared_distances
 
+MOST_ROWS = 3_000
 MOST_CLUSTERS = 150
 FEWEST_ROWS_PER_CLUSTER = 5
 NEIGHBOURS = 10
@@ -18,9 +20,12 @@ CLEAR_GAP = 5.0
 SLOWEST_FADING = 0.001
 # Otherwise the counts are cut into this many bands, of equal ratio, and one is tried from each.
 BANDS = 26
-RESTARTS = 2
-# A count's score is its modularity plus these times its silhouette, its gap's log and its own log.
-SILHOUETTE_WEIGHT, GAP_WEIGHT, COUNT_WEIGHT = 3.0, 0.1, -0.16
+# A count's score is its modularity plus these times its silhouette and its gap's log.
+SILHOUETTE_WEIGHT, GAP_WEIGHT = 1.0, 0.08
+# A faint silhouette says little. What lies above this level gets this much weight besides.
+FAINT_SILHOUETTE, CLEAR_WEIGHT = 0.13, 5.0
+# The count's log is charged for at a rate that falls with the rows, as chance then explains less.
+CHARGES, CHARGED_ROWS = (0.16, 0.11), (500, 3_000)
 # Past the small counts, the search ends once the score has fallen this far below the best.
 HOPELESS, SMALL_COUNTS = 0.25, 30
 # Below this silhouette, the best clusters are only slices of one cloud.
@@ -29,6 +34,7 @@ LEAST_SILHOUETTE = 0.02
 
 def count_clusters(points: np.ndarray, rng: np.random.Generator) -> int:
     """The count at a clear gap in the spectrum, or else the one whose clusters score best."""
+    points = points[sample_rows(len(points), MOST_ROWS, rng)]
     most = min(MOST_CLUSTERS, len(points) // FEWEST_ROWS_PER_CLUSTER)
     if most < 2:
         return 1
@@ -41,16 +47,18 @@ def count_clusters(points: np.ndarray, rng: np.random.Generator) -> int:
         return int(np.flatnonzero(gaps > CLEAR_GAP)[-1])
 
     edges = np.unique(np.rint(np.geomspace(2, len(gaps), BANDS)).astype(int))
+    charge = np.interp(np.log(len(points)), np.log(CHARGED_ROWS), CHARGES)
     trials: list[tuple[float, int, float]] = []
     for low, high in pairwise(edges):
         count = int(low + gaps[low:high].argmax())
         if count > SMALL_COUNTS and trials[-1][0] < max(trials)[0] - HOPELESS:
             break
         coordinates = walk_coordinates(values[: 3 * count], modes[:, : 3 * count], count)
-        clusters = nearest_centre(coordinates, best_centres(coordinates, count, RESTARTS, rng)[0])
+        clusters = group_rows(coordinates, count, rng)
         silhouette = _silhouette(points, clusters)
         score = _modularity(graph, clusters) + SILHOUETTE_WEIGHT * silhouette
-        score += GAP_WEIGHT * np.log(gaps[count]) + COUNT_WEIGHT * np.log(count)
+        score += CLEAR_WEIGHT * max(silhouette - FAINT_SILHOUETTE, 0)
+        score += GAP_WEIGHT * np.log(gaps[count]) - charge * np.log(count)
         trials.append((score, count, silhouette))
     _, count, silhouette = max(trials)
     return count if silhouette >= LEAST_SILHOUETTE else 1

@@ -5,7 +5,6 @@ from scipy import sparse
 
 from viewkeel.model.stages.linalg import (
     distance_factors,
-    sample_rows,
     squared_distances,
     squared_lengths,
 )
@@ -14,8 +13,6 @@ ROUNDS = 30
 MOST_TRIES = 32
 # Centres have settled once no more than this share of the points change sides.
 SETTLED_SHARE = 0.002
-# Starts are compared on a sample of this size, or larger where there are many clusters.
-TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER = 1_000, 40
 # Squared distances up to this are rounding errors.
 SAME_POINT = 1e-6
 # Up to this many products, a dense matrix of members is quicker than building a sparse one.
@@ -87,12 +84,3 @@ def best_start(
     """The settled centres with the least error, of several fresh starts."""
     runs = (lloyd(points, seed_centres(points, count, rng)) for _ in range(restarts))
     return min(runs, key=lambda run: run[1])[0]
-
-
-def best_centres(
-    points: np.ndarray, count: int, restarts: int, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """The centres and their error, from the best start on a sample."""
-    trial = points[sample_rows(len(points), max(TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER * count), rng)]
-    centres = best_start(trial, count, restarts, rng)
-    return lloyd(points, seed_centres(points, count, rng, centres))

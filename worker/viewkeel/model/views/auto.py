@@ -19,7 +19,7 @@ from viewkeel.model.views.options import ViewOptions
 from viewkeel.model.views.roster import RosterModel
 
 # The clusters are found on a sample of this size, or larger where there are many of them.
-SAMPLE_ROWS = 3_000
+SAMPLE_ROWS = 5_000
 SAMPLE_ROWS_PER_CLUSTER = 20
 
 
