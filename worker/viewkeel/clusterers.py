@@ -168,7 +168,8 @@ class BatchClusterer(_Clusterer[BatchModel]):
         if not isinstance(views, Mapping):
             listed = views if isinstance(views, list | tuple) else [views]
             views = {f"view{place}": view for place, view in enumerate(listed)}
-        matrices = {name: _as_view(name, view) for name, view in views.items() if view is not None}
+        given, scan = views.items(), not self._model.scans_values
+        matrices = {name: _as_view(name, view, scan) for name, view in given if view is not None}
         return matrices, check_views(matrices, self._model.view_widths)
 
 
@@ -226,11 +227,11 @@ def _plain(setting: object) -> object:
     return setting.item() if isinstance(setting, np.generic) else repr(setting)
 
 
-def _as_view(name: object, data: Any) -> Matrix:
+def _as_view(name: object, data: Any, scan: bool = True) -> Matrix:
     if not isinstance(name, str) or not name:
         raise InputError(f"a view's name must be a non-empty string, not {name!r}")
     limits.require_at_most(limits.NAME_LENGTH, len(name), "characters in a view's name")
-    matrix = as_matrix(name, data)
+    matrix = as_matrix(name, data, scan=scan)
     if not matrix.shape[0]:
         raise InputError(f"view {name!r} has no rows", "shape")
     return matrix

@@ -46,6 +46,11 @@ class BatchModel(Model):
         raise NotImplementedError
 
     @property
+    def scans_values(self) -> bool:
+        """Whether it now does `check_magnitude` itself, which saves a pass over the data."""
+        return False
+
+    @property
     def minimum_rows(self) -> int:
         """The rows that the model must have seen before it fixes any ID."""
         raise NotImplementedError

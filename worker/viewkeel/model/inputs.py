@@ -11,15 +11,42 @@ from viewkeel.errors import InputError
 from viewkeel.model.types import ItemId, Matrix, Views
 
 NUMERIC_KINDS = "biuf"
-_PROBE = np.float32(1e18)
+# Its product with any value near the limit on magnitude overflows.
+TRIPWIRE = np.float32(1e18)
 INTEGER_IDS = range(-(2**63), 2**64)
 
 
-def as_matrix(name: str, data: Any) -> Matrix:
-    """An array, nested list, data frame or sparse matrix as float32, copied only if it must be."""
+def as_matrix(name: str, data: Any, *, scan: bool = True) -> Matrix:
+    """An array, nested list, data frame or sparse matrix as float32, copied only if it must be.
+
+    Without `scan`, `check_magnitude` is still to be done.
+    """
     # A number too large for float32 becomes infinite, and is refused as such.
     with np.errstate(over="ignore", invalid="ignore"):
-        return _as_sparse(name, data) if sparse.issparse(data) else _as_dense(name, data)
+        matrix = _as_sparse(name, data) if sparse.issparse(data) else _as_dense(name, data)
+    if scan:
+        check_magnitude(name, matrix)
+    return matrix
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def check_magnitude(name: str, matrix: Matrix) -> None:
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    # One threaded BLAS pass settles the usual case: no NaN, and nothing that overflows.
+    if np.isfinite(values @ np.full(values.shape[-1], TRIPWIRE)).all():
+        return
+    values = values.ravel()
+    largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+    if np.isinf(largest):
+        raise InputError(
+            f"view {name!r} holds an infinity, or a number too large for float32", "not-finite"
+        )
+    if largest > limits.MAGNITUDE:
+        raise InputError(
+            f"view {name!r} holds a magnitude of {largest:.3g}, "
+            f"over the limit of {limits.MAGNITUDE:g}",
+            "limit",
+        )
 
 
 def check_views(views: Views, widths: Mapping[str, int]) -> int:
@@ -79,9 +106,7 @@ def _as_dense(name: str, data: Any) -> np.ndarray:
     _check_numeric(name, array.dtype)
     if np.ma.is_masked(data):
         array = np.where(data.mask, np.nan, array)
-    array = np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED"])
-    _check_magnitude(name, array)
-    return array
+    return np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED"])
 
 
 def _from_objects(name: str, cells: np.ndarray) -> np.ndarray:
@@ -108,7 +133,6 @@ def _as_sparse(name: str, data: Any) -> sparse.csr_array:
         matrix.eliminate_zeros()
         # Duplicates of opposite infinite values add up to NaN.
         matrix.data[np.isnan(matrix.data)] = np.inf
-    _check_magnitude(name, matrix.data)
     return matrix
 
 
@@ -137,21 +161,3 @@ def _check_numeric(name: str, dtype: np.dtype) -> None:
     if dtype.kind not in NUMERIC_KINDS:
         found = "text" if dtype.kind in "SUT" else f"{dtype} values"
         raise InputError(f"view {name!r} holds {found}, and not real numbers")
-
-
-def _check_magnitude(name: str, values: np.ndarray) -> None:
-    # One threaded BLAS pass settles the usual case: no NaN, and nothing that the probe overflows.
-    if np.isfinite(values @ np.full(values.shape[-1], _PROBE)).all():
-        return
-    values = values.ravel()
-    largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
-    if np.isinf(largest):
-        raise InputError(
-            f"view {name!r} holds an infinity, or a number too large for float32", "not-finite"
-        )
-    if largest > limits.MAGNITUDE:
-        raise InputError(
-            f"view {name!r} holds a magnitude of {largest:.3g}, "
-            f"over the limit of {limits.MAGNITUDE:g}",
-            "limit",
-        )

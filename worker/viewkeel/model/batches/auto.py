@@ -9,9 +9,12 @@ import numpy as np
 
 from viewkeel import limits
 from viewkeel.model.base import BatchModel
+from viewkeel.model.batches.attention import Attention
 from viewkeel.model.batches.census import Census
 from viewkeel.model.batches.labelling.encoder import encode
-from viewkeel.model.batches.labelling.labeller import Labeller, Reading
+from viewkeel.model.batches.labelling.glance import Glance, Glimpse, fit_glance
+from viewkeel.model.batches.labelling.labeller import Labeller
+from viewkeel.model.batches.labelling.verdict import Verdict, judge
 from viewkeel.model.batches.learning.novelty import SMALL_PART
 from viewkeel.model.batches.learning.partition import Partitioner
 from viewkeel.model.batches.learning.recall import Case, recall
@@ -50,6 +53,8 @@ class AutoBatches(BatchModel, tag="auto-batches"):
     labeller: Labeller | None = None
     watch: Watch = msgspec.field(default_factory=Watch)
     new_view_rows: int = 0
+    glance: Glance | None = None
+    attention: Attention = msgspec.field(default_factory=Attention)
 
     @cached_property
     def options(self) -> BatchOptions:
@@ -64,6 +69,10 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         return self.labeller is not None
 
     @property
+    def scans_values(self) -> bool:
+        return self.glance is not None
+
+    @property
     def minimum_rows(self) -> int:
         return MINIMUM_PER_CLUSTER * self._count
 
@@ -73,17 +82,22 @@ class AutoBatches(BatchModel, tag="auto-batches"):
 
     def predict(self, views: Views, *, by_view: bool = False) -> Labelling:
         rows = next(iter(views.values())).shape[0]
-        return self._labelling(self._read(views, rows), rows, by_view)
+        if self.labeller is None:
+            return Labelling(np.full(rows, NO_CLUSTER), np.zeros(rows, np.float32))
+        verdict = judge(self.labeller, views, self._glimpse(views), np.full(rows, by_view))
+        return self._labelling(verdict, by_view)
 
     def update(self, views: Views, ids: list[ItemId], *, by_view: bool = False) -> Update:
         limits.require_at_most(limits.VIEWS, len({*views, *self.view_widths}), "views")
-        reading = self._read(views, len(ids))
-        events = self._take_in(views, ids, reading)
+        verdict = self._observe(views, len(ids), by_view)
+        events = self._take_in(views, ids, verdict)
         figures = Figures(cluster_sizes={}, view_weights={}, drift=self.watch.drift)
         if events or self._is_review_due():
             events += self._review(figures, retiring=bool(events))
-            reading = self._read(views, len(ids))
-        labelling = self._labelling(reading, len(ids), by_view)
+            verdict = None
+        labelling = (
+            self._labelling(verdict, by_view) if verdict else self.predict(views, by_view=by_view)
+        )
         if self.labeller is not None:
             given = np.bincount(labelling.labels + 1, minlength=len(self.register.born) + 1)[1:]
             events += self.census.count(given, self.register)
@@ -121,33 +135,43 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             return self.spec.clusters
         return NOMINAL_CLUSTERS if self.labeller is None else len(self.labeller.ids)
 
-    def _read(self, views: Views, rows: int) -> Reading | None:
-        return None if self.labeller is None else self.labeller.read(views, rows)
+    def _glimpse(self, views: Views) -> Glimpse | None:
+        return self.glance.look(views) if self.glance else None
 
-    def _labelling(self, reading: Reading | None, rows: int, by_view: bool) -> Labelling:
-        if reading is None or self.labeller is None:
-            return Labelling(np.full(rows, NO_CLUSTER), np.zeros(rows, np.float32))
-        fits = reading.legible & ~(reading.outliers & self.options.outliers)
+    def _observe(self, views: Views, rows: int, by_view: bool) -> Verdict | None:
+        """Judge a batch, and show it to the watch."""
+        if self.labeller is None:
+            return None
+        chosen = np.ones(rows, bool)
+        if glimpse := self._glimpse(views):
+            wary = self.watch.strain >= SUSPICION
+            chosen = self.attention.choose(glimpse, len(self.labeller.ids), self.steps, wary=wary)
+        verdict = judge(self.labeller, views, glimpse, chosen | by_view)
+        self.watch.observe(self.labeller, verdict.reading, chosen[verdict.read])
+        return verdict
+
+    def _labelling(self, verdict: Verdict, by_view: bool) -> Labelling:
+        assert self.labeller is not None
+        fits = verdict.legible & ~(verdict.outliers & self.options.outliers)
         return Labelling(
-            np.where(fits, self.labeller.ids[reading.clusters], NO_CLUSTER),
-            np.where(fits, reading.confidence, 0),
-            self.labeller.each_view(reading.codes) if by_view else {},
+            np.where(fits, self.labeller.ids[verdict.clusters], NO_CLUSTER),
+            np.where(fits, verdict.confidence, 0),
+            self.labeller.each_view(verdict.reading.codes) if by_view else {},
         )
 
-    def _take_in(self, views: Views, ids: list[ItemId], reading: Reading | None) -> list[Event]:
+    def _take_in(self, views: Views, ids: list[ItemId], verdict: Verdict | None) -> list[Event]:
         """Note a batch, and keep it if a review may follow. The events tell of retired views."""
         learned = self.labeller.view_names if self.labeller else []
         present = {name: present_rows(data) for name, data in views.items() if name not in learned}
-        if reading is None or self.labeller is None:
+        if verdict is None:
             usable = np.any(list(present.values()), axis=0)
         else:
-            usable = linked = reading.legible
+            usable = linked = verdict.legible
             if present:
                 new = np.any(list(present.values()), axis=0)
                 self.new_view_rows += int(np.count_nonzero(new & linked))
                 usable = linked | new
-            present |= zip(learned, reading.codes.present.T, strict=True)
-            self.watch.observe(self.labeller, reading)
+            present |= zip(learned, verdict.present.T, strict=True)
         rows = np.flatnonzero(usable)
         events = self.roster.observe(views, present, len(rows))
         self.schedule.rows += len(rows)
@@ -193,7 +217,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         if not len(memory):
             # The stream has only begun, or has retired every view that the memory had.
             self.labeller, self.memory, self.schedule.due = None, Sample.of({}, []), 0
-            self.inbox = Inbox([fresh])
+            self.inbox, self.glance = Inbox([fresh]), None
             if len(fresh) < self.minimum_rows:
                 return []
         rng = self.rng()
@@ -236,10 +260,12 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             schedule.open_until = 0
         schedule.plan(len(memory), capacity(self._count) * self.options.schedule)
 
+        at_rest = schedule.due is None and self.options.glance
+        self.glance = fit_glance(self.labeller, memory) if at_rest else None
         memory = memory.compacted()
         budget = RESTING_BYTES if schedule.due is None else LEARNING_BYTES
         rows = capacity(len(self.labeller.ids), memory.nbytes / len(memory), budget)
         self.memory = thinned(memory, rows, balance=self.options.balance)
         self.census.reset(self.memory.labels, findings.alignment.events, self.register)
         self.watch = self.watch.restarted(self.labeller, findings.strays)
-        self.inbox, self.new_view_rows = Inbox(), 0
+        self.inbox, self.attention, self.new_view_rows = Inbox(), Attention(), 0

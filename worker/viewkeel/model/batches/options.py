@@ -16,5 +16,7 @@ class BatchOptions(StageOptions, frozen=True, kw_only=True, forbid_unknown_field
     relearning: bool = True
     # Give -1 to rows that fit nothing, and keep them out of the memory.
     outliers: bool = True
+    # At rest, settle the plain rows by a linear rule, and watch only a sample of them.
+    glance: bool = True
     # Share the memory evenly among the clusters, and do not simply keep the latest rows.
     balance: bool = True

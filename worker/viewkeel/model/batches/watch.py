@@ -60,12 +60,13 @@ class Watch(msgspec.Struct):
             strange=self.strange,
         )
 
-    def observe(self, labeller: Labeller, reading: Reading) -> None:
-        rows = int(np.count_nonzero(reading.legible))
+    def observe(self, labeller: Labeller, reading: Reading, chosen: np.ndarray) -> None:
+        watched = reading.legible & chosen
+        rows = int(np.count_nonzero(watched))
         if not rows:
             return
-        fits = reading.legible & ~reading.outliers
-        self.view_strain += reading.legible @ view_evidence(labeller, reading)
+        fits = watched & ~reading.outliers
+        self.view_strain += watched @ view_evidence(labeller, reading)
         # Rows that fit unusually well gather at a few central anchors, and say nothing new.
         telling = fits & (reading.strangeness > -ORDINARY)
         self.anchor_strain += _crowding(labeller.anchors.shares, reading.anchors[telling])
@@ -78,7 +79,7 @@ class Watch(msgspec.Struct):
 
         strains = [np.maximum(s, 0, out=s).max() for s in (self.view_strain, self.anchor_strain)]
         self.strain = float(max(*strains, self.huddle_strain, self.outlier_strain))
-        strange = int(np.count_nonzero(reading.strangeness > STRANGE)) / rows
+        strange = int(np.count_nonzero(watched & (reading.strangeness > STRANGE))) / rows
         self.strange += (strange - self.strange) * (1 - (1 - 1 / DRIFT_ROWS) ** rows)
 
     def _huddled(self, labeller: Labeller, reading: Reading, rows: np.ndarray) -> int:

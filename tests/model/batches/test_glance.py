@@ -1,0 +1,108 @@
+"""A stream at rest, where most rows are settled at a glance."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_moons
+
+from tests.support.blobs import blobs
+from viewkeel import BatchClusterer
+from viewkeel.errors import InputError
+from viewkeel.model.batches.labelling.labeller import Labeller
+from viewkeel.scoring import accuracy
+
+ALL_VIEWS, ALL_TRUTH = blobs(30_000, widths=(100, 60, 5), clusters=7, noise=1.0)
+for _view in ALL_VIEWS:
+    _view[:, 0] = 3
+VIEWS, TRUTH = [view[ALL_TRUTH < 6] for view in ALL_VIEWS], ALL_TRUTH[ALL_TRUTH < 6]
+
+
+def batch(number, views=VIEWS):
+    return [view[2_000 * number : 2_000 * (number + 1)].copy() for view in views]
+
+
+def rested(clusters, views, **options):
+    model = BatchClusterer(clusters, options=options)
+    for number in range(5):
+        model.partial_fit_predict(batch(number, views))
+    return model
+
+
+@pytest.fixture(scope="module")
+def originals():
+    return rested("auto", VIEWS), rested("auto", VIEWS, glance=False)
+
+
+@pytest.fixture
+def model(originals):
+    return deepcopy(originals[0])
+
+
+def test_few_rows_are_read_in_full_and_the_labels_are_as_good(model, originals, monkeypatch):
+    thorough = originals[1].explain(batch(5))
+    counts, read = [], Labeller.read
+    monkeypatch.setattr(Labeller, "read", lambda *a: counts.append(a[2]) or read(*a))
+    labels = model.partial_fit_predict(batch(5))
+    assert 0 < sum(counts) < 200
+    assert np.mean(labels == thorough.labels) > 0.995
+    assert model.confidence_.mean() == pytest.approx(thorough.confidence.mean(), abs=0.05)
+
+
+def test_a_label_does_not_depend_on_the_other_rows_or_on_the_call(model):
+    noise = np.random.default_rng(0)
+    views = [
+        (a + b) / 2 + noise.normal(size=a.shape) for a, b in zip(batch(5), batch(6), strict=True)
+    ]
+    together = model.explain(views)
+    alone = [model.predict([view[[row]] for view in views])[0] for row in range(100)]
+    assert alone == together.labels[:100].tolist()
+    assert together.by_view["view0"].shape == (2_000,)
+    np.testing.assert_array_equal(
+        model.predict(list(map(sparse.csr_array, views))), together.labels
+    )
+
+
+def test_outliers_and_gaps_get_the_full_reading(model, originals):
+    views = batch(5)
+    views[0][:50] += 4 * np.random.default_rng(0).normal(size=(50, 100))
+    views[1][50:100] = views[0][100:150, 7] = np.nan
+    for view in views:
+        view[150] = np.nan
+    labels = model.predict(views)
+    assert (labels[:50] == -1).all()
+    np.testing.assert_array_equal(labels[:151], originals[1].predict(views)[:151])
+    assert accuracy(TRUTH[10_000:12_000], model.predict(batch(5)[:2])) > 0.99
+
+
+@pytest.mark.parametrize("value", [np.inf, 1e31])
+@pytest.mark.parametrize("column", [0, 1], ids=["constant", "varying"])
+@pytest.mark.parametrize("names", [("view0", "view1", "view2"), ("view0",), ("new", "view1")])
+def test_a_value_past_the_limit_is_still_refused(model, value, column, names):
+    views = dict(zip(names, batch(5), strict=False))
+    views[names[0]][1_234, column] = value
+    for call in (model.predict, model.partial_fit_predict):
+        with pytest.raises(InputError, match=names[0]):
+            call(views)
+    assert model.n_steps_ == 5
+
+
+def test_a_new_class_is_born_in_its_first_batch(model):
+    labels = model.partial_fit_predict(batch(12, ALL_VIEWS))
+    assert [event.kind for event in model.events_] == ["birth"]
+    assert accuracy(ALL_TRUTH[24_000:26_000], labels) > 0.99
+
+
+def test_curved_clusters_keep_their_anchors():
+    points, truth = make_moons(12_000, noise=0.06, random_state=0)
+    labels = rested(2, [points]).partial_fit_predict(batch(5, [points]))
+    assert accuracy(truth[10_000:], labels) > 0.995
+
+
+def test_a_restored_model_goes_on_alike(model, tmp_path):
+    model.save(tmp_path / "model")
+    restored = BatchClusterer.load(tmp_path / "model")
+    for each in (model, restored):
+        each.partial_fit_predict(batch(5))
+    np.testing.assert_array_equal(restored.confidence_, model.confidence_)
