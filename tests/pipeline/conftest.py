@@ -13,7 +13,7 @@ from viewkeel.wire.outputs import DeadLetter, Labels, Metrics
 
 
 class MemoryJournal:
-    topic, partition = "input", 0
+    topic, partition, is_saving = "input", 0, False
 
     def __init__(self):
         self.position, self.suspicion = 0, Suspicion()

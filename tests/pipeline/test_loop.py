@@ -81,6 +81,17 @@ def test_streams_past_the_limit_are_refused(open_partition):
     assert [(d["stream"], d["reason"]) for d in partition.dead_letters()] == [("c", "limit")]
 
 
+def test_labels_go_on_while_the_disk_is_busy(warm):
+    before, warm.journal.is_saving = len(warm.journal.checkpoints), True
+    warm.send("s", *batches(range(300, 400)))
+    warm.wait(10)
+    assert_labelled_once(warm.labels(), range(400))
+    assert len(warm.journal.checkpoints) == before
+    warm.journal.is_saving = False
+    warm.wait(0)
+    assert warm.journal.checkpoints[-1] == warm.journal.manifests["s"]
+
+
 def test_an_idle_stream_leaves_memory_and_comes_back(warm):
     warm.wait(warm.settings.idle_timeout)
     assert warm.loop.resident_streams == 0

@@ -9,7 +9,8 @@ import os
 import re
 import struct
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,6 @@ import msgspec
 from xxhash import xxh3_128_digest
 
 from viewkeel.errors import StateError
-from viewkeel.state.packing import Part
 from viewkeel.state.snapshot import FORMAT_VERSION, Manifest, Snapshot, require_known_format
 
 SUFFIX = ".ckpt"
@@ -52,10 +52,23 @@ def list_checkpoints(folder: Path) -> list[Path]:
 
 
 def write_checkpoint(path: Path, snapshot: Snapshot, note: bytes = b"") -> None:
+    begin_checkpoint(path, snapshot, note)()
+
+
+def begin_checkpoint(path: Path, snapshot: Snapshot, note: bytes = b"") -> Callable[[], None]:
+    """Write beside `path`. The result, which waits for the disk and needs no snapshot, finishes."""
     contents = [snapshot.chunks[digest] for digest in snapshot.manifest.digests]
     index = msgspec.msgpack.encode(_Index(snapshot.manifest, list(map(len, contents)), note))
     preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(index), xxh3_128_digest(index))
-    _replace_atomically(path, [preamble, index, *contents])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(uuid4().hex + _UNFINISHED_SUFFIX)
+    try:
+        with unfinished.open("wb") as file:
+            file.writelines([preamble, index, *contents])
+    except BaseException:
+        unfinished.unlink(missing_ok=True)
+        raise
+    return partial(_put_in_place, unfinished, path)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -84,20 +97,19 @@ def remove_unfinished(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _replace_atomically(path: Path, contents: Iterable[Part]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(uuid4().hex + _UNFINISHED_SUFFIX)
+def _put_in_place(unfinished: Path, path: Path) -> None:
     try:
-        with unfinished.open("wb") as file:
-            file.writelines(contents)
-            file.flush()
-            os.fsync(file.fileno())
+        _sync(unfinished, os.O_WRONLY)
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
     if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        _sync(path.parent, os.O_RDONLY)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

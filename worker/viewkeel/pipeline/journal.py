@@ -45,6 +45,10 @@ class Journal(Protocol):
     def manifests(self) -> Mapping[str, Manifest]:
         """The committed streams."""
 
+    @property
+    def is_saving(self) -> bool:
+        """Whether a checkpoint would now have to wait for the one before."""
+
     def load(self, stream: str) -> Snapshot:
         """A committed stream's state, verified."""
 

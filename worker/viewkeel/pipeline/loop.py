@@ -49,7 +49,6 @@ class Loop(BaseLoop):
         self._suspicion = self._guard.suspicion
         self._committed_at = self._evicted_at = clock()
         self._commit_seconds = 0.0
-        self._caught_up = False
 
     @property
     def resident_streams(self) -> int:
@@ -76,8 +75,8 @@ class Loop(BaseLoop):
         self._position = max(self._position, position)
 
     def advance(self, *, caught_up: bool) -> None:
-        self._caught_up = caught_up
         self._step_all(1.0 if caught_up else _BACKLOG_PATIENCE)
+        self._guard.review(self._position, caught_up, self._oldest_waiting)
         is_quiet = self._clock() - self._committed_at >= _QUIET_COMMIT_INTERVAL
         acquitted = self._guard.suspicion != self._suspicion
         if (caught_up and self._outbox) or is_quiet or acquitted or self._is_commit_overdue():
@@ -173,7 +172,6 @@ class Loop(BaseLoop):
             if stream is not due[-1] and self._is_commit_overdue():
                 self.commit()
         self.waiting_bytes = sum(stream.pool.size for stream in busy.values())
-        self._guard.review(self._position, self._caught_up, self._oldest_waiting)
 
     def _step(self, stream: Stream) -> None:
         with self._attempt(*stream.offsets_in_hand()) as allowed:

@@ -85,7 +85,9 @@ class Residents:
     def save_due(self) -> None:
         """Write the checkpoints that are due, as far as they leave time for work."""
         now = self._clock()
-        for name in list(self._unsaved) if now >= self._next_checkpoint_at else ():
+        if now < self._next_checkpoint_at or self._journal.is_saving:
+            return
+        for name in list(self._unsaved):
             if name not in self.changed and now >= self._all[name].checkpoint_due:
                 self._save(name)
                 ended = self._clock()

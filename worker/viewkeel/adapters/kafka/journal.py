@@ -1,17 +1,15 @@
 """One partition's history in Kafka, with the disk as a cache."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import structlog
 
-from viewkeel.adapters.checkpoints import checkpoint_path, read_checkpoint, write_checkpoint
+from viewkeel.adapters.kafka.disk_cache import DiskCache
 from viewkeel.adapters.kafka.source import Source
 from viewkeel.adapters.kafka.store.claims import Claims
 from viewkeel.adapters.kafka.store.ledger import Ledger
 from viewkeel.adapters.kafka.store.records import Progress
 from viewkeel.adapters.kafka.transactions import Transactor
-from viewkeel.errors import StateError
 from viewkeel.pipeline.crash_guard import Suspicion
 from viewkeel.pipeline.journal import Commit
 from viewkeel.pipeline.observer import Observer
@@ -28,7 +26,7 @@ class KafkaJournal:
         transactor: Transactor,
         ledger: Ledger,
         claims: Claims,
-        state_dir: Path,
+        disk: DiskCache,
         observer: Observer,
     ) -> None:
         self.topic, self.partition = source.topic, source.partition
@@ -37,7 +35,7 @@ class KafkaJournal:
         self._transactor = transactor
         self._ledger = ledger
         self._claims = claims
-        self._state_dir = state_dir
+        self._disk = disk
         self._observer = observer
         self.suspicion = ledger.progress.suspicion if ledger.progress else Suspicion()
         self.position = self._resume()
@@ -47,15 +45,9 @@ class KafkaJournal:
         return self._ledger.manifests
 
     def load(self, stream: str) -> Snapshot:
-        try:
-            snapshot = read_checkpoint(checkpoint_path(self._state_dir, stream)).snapshot
-            if snapshot.manifest == self.manifests[stream]:
-                self._observer.restored("disk")
-                return snapshot
-        except FileNotFoundError:
-            pass
-        except (StateError, OSError) as error:
-            _log.warning("checkpoint unusable", stream=stream, cause=str(error))
+        if snapshot := self._disk.find(self.manifests[stream]):
+            self._observer.restored("disk")
+            return snapshot
         snapshot = self._ledger.load(stream)
         self._observer.restored("kafka")
         self.checkpoint(snapshot)
@@ -80,19 +72,15 @@ class KafkaJournal:
         self.position, self.suspicion = commit.position, commit.suspicion
         self._observer.commit_ended("committed", written)
         for stream in newcomers:
-            self._announce(self.manifests[stream])
+            _log.info("stream started", stream=stream, lineage=self.manifests[stream].lineage)
+            self._disk.set_aside(self.manifests[stream])
+
+    @property
+    def is_saving(self) -> bool:
+        return self._disk.is_busy
 
     def checkpoint(self, snapshot: Snapshot) -> None:
-        """Kafka has the state, so a disk that refuses it only slows the next restart."""
-        try:
-            write_checkpoint(checkpoint_path(self._state_dir, snapshot.manifest.stream), snapshot)
-        except OSError as error:
-            _log.warning(
-                "checkpoint not written", stream=snapshot.manifest.stream, cause=str(error)
-            )
-            self._observer.checkpointed(None)
-        else:
-            self._observer.checkpointed(snapshot.size)
+        self._disk.store(snapshot)
 
     def _resume(self) -> int:
         progress, source = self._ledger.progress, self._source
@@ -107,17 +95,3 @@ class KafkaJournal:
             _log.warning("input change accepted", partition=self.partition, position=self.position)
             self.commit(Commit(self.position))
         return self.position
-
-    def _announce(self, manifest: Manifest) -> None:
-        """A checkpoint of this name that Kafka does not know may be someone's only copy."""
-        _log.info("stream started", stream=manifest.stream, lineage=manifest.lineage)
-        path = checkpoint_path(self._state_dir, manifest.stream)
-        try:
-            kept = path.replace(path.with_suffix(f".before-{manifest.lineage}"))
-        except OSError:
-            return
-        _log.warning(
-            "a checkpoint that Kafka does not know was set aside; `viewkeel model import` uses it",
-            stream=manifest.stream,
-            path=str(kept),
-        )

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from viewkeel.adapters.kafka.disk_cache import DiskCache
 from viewkeel.adapters.kafka.journal import KafkaJournal
 from viewkeel.adapters.kafka.source import Source
 from viewkeel.adapters.kafka.store.claims import Claims
@@ -38,10 +39,9 @@ def to_learn(
         reader = stack.enter_context(closing(TopicReader(settings)))
         transactor = stack.enter_context(closing(Transactor(settings, "input", partition)))
         ledger = Ledger(settings, partition, reader)
-        state_dir = Path(settings.state_dir or "")
-        journal = KafkaJournal(
-            source, input_topic_id, transactor, ledger, claims, state_dir, observer
-        )
+        disk = DiskCache(Path(settings.state_dir or ""), observer)
+        stack.callback(disk.wait)
+        journal = KafkaJournal(source, input_topic_id, transactor, ledger, claims, disk, observer)
         if kafka_was_to_blame and journal.suspicion.crashes:
             journal.commit(Commit(journal.position))
         guard = CrashGuard(journal.suspicion, journal.position)

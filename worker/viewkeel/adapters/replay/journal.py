@@ -34,6 +34,7 @@ class ReplayJournal:
 
     topic = "replay"
     partition = 0
+    is_saving = False
 
     def __init__(self) -> None:
         self.position = 0
