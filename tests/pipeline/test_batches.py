@@ -26,6 +26,14 @@ def test_rows_are_pooled_up_to_the_batch_size_and_the_rest_after_a_short_wait(wa
     assert_labelled_once(warm.labels(), range(530))
 
 
+def test_a_large_block_that_half_fills_a_batch_is_a_step_by_itself(warm, monkeypatch):
+    monkeypatch.setattr(pool_module, "_COSTLY_TO_COPY", 1_000)
+    for ids in (range(300, 460), range(460, 590), range(590, 660)):
+        warm.send("s", *batches(ids, rows=10))
+    assert sizes(warm)[3:] == [100, 60, 100, 100]
+    assert_labelled_once(warm.labels(), range(660))
+
+
 def test_a_backlog_makes_a_part_filled_batch_wait_longer(warm):
     warm.send("s", *batches(range(300, 310)))
     warm.wait(0.06, caught_up=False)

@@ -28,9 +28,9 @@ def to_matrix(name: str, array: Array) -> Matrix:
 def to_array(matrix: Matrix) -> BinaryArray:
     shape = (matrix.shape[0], matrix.shape[1])
     if isinstance(matrix, np.ndarray):
-        return BinaryArray("float32", shape, _as_bytes(matrix, "<f4"))
+        return BinaryArray("float32", shape, memoryview(_as_bytes(matrix, "<f4")))
     indices, indptr = _as_bytes(matrix.indices, "<i4"), _as_bytes(matrix.indptr, "<i4")
-    return BinaryArray("float32", shape, _as_bytes(matrix.data, "<f4"), indices, indptr)
+    return BinaryArray("float32", shape, memoryview(_as_bytes(matrix.data, "<f4")), indices, indptr)
 
 
 def _from_bytes(array: BinaryArray) -> Matrix:

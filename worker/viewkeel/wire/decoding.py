@@ -32,8 +32,6 @@ _PARSERS: dict[Format, Callable[[bytes], InputMessage]] = {
     "msgpack": msgspec.msgpack.Decoder(InputMessage).decode,
     "json": _parse_json,
 }
-# Above this size a message, fusing would copy more than it saves.
-_FUSE_BELOW_BYTES = 64 * 1024
 
 
 class Refusal(NamedTuple):
@@ -55,9 +53,9 @@ def stream_name(key: bytes | None) -> str:
 def decode(
     values: Sequence[Any], form: Format, offsets: Sequence[int], produced: float = 0.0
 ) -> Iterator[Rows | Refusal]:
-    """The messages of one stream. Small ones of the same layout come out as one block."""
+    """The messages of one stream. Those of the same layout come out as one block."""
     try:
-        if max(map(len, values)) < _FUSE_BELOW_BYTES:
+        if max(map(len, values)) <= limits.MESSAGE_BYTES:
             return _decode_together(list(map(_PARSERS[form], values)), offsets, produced)
     except (TypeError, ValueError, RecursionError):
         pass  # Taking them one by one finds which is bad, and why.

@@ -1,6 +1,7 @@
-"""Many small `batch` messages as one.
+"""Many `batch` messages as one.
 
 Building and checking arrays costs far more than parsing a one-row message, so it is done once.
+Large messages are still only viewed when they get here, and this is the one copy of their rows.
 """
 
 from itertools import chain
@@ -49,4 +50,4 @@ def _fuse_bytes(arrays: list[Any], counts: list[int]) -> Array | None:
     ]
     if len(contents) < len(arrays):
         return None
-    return BinaryArray(dtype, (sum(counts), width), b"".join(contents))
+    return BinaryArray(dtype, (sum(counts), width), memoryview(b"".join(contents)))

@@ -43,7 +43,7 @@ class BinaryArray(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
         Annotated[int, Meta(ge=0, le=limits.MESSAGE_ROWS)],
         Annotated[int, Meta(ge=1, le=limits.SPARSE_COLUMNS)],
     ]
-    data: bytes
+    data: memoryview
     indices: bytes | None = None
     indptr: bytes | None = None
 

@@ -1,5 +1,6 @@
 """The thread that works on one partition, and takes it over anew after any failure."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -52,6 +53,8 @@ class Lane(threading.Thread):
                 began = time.monotonic()
                 self._observer.partition_state(self._partition, "restoring")
                 self._attempt()
+                # A traceback may hold the old models and clients, and collections are rare.
+                gc.collect()
                 if time.monotonic() - began > _HEALTHY_AFTER_SECONDS:
                     pause = _FIRST_PAUSE_SECONDS
                 self.leaving.wait(pause)
@@ -88,11 +91,7 @@ class Lane(threading.Thread):
 
     def _work(self, source: Source, loop: BaseLoop) -> None:
         while not self.leaving.is_set():
-            delivery = source.poll(_BUSY_POLL_SECONDS if loop.waiting_bytes else _IDLE_POLL_SECONDS)
-            if delivery:
-                self._observer.consumed(len(delivery), sum(map(len, filter(None, delivery.values))))
-                loop.accept(delivery)
-            loop.skip_to(source.position)
+            self._take_in(source, loop)
             loop.advance(caught_up=source.caught_up)
             loop.tidy(self.memory_share)
             self._observer.backlog(
@@ -100,6 +99,14 @@ class Lane(threading.Thread):
             )
             self._observer.partition_turned(self._partition)
         loop.finish()
+
+    def _take_in(self, source: Source, loop: BaseLoop) -> None:
+        if delivery := source.poll(
+            _BUSY_POLL_SECONDS if loop.waiting_bytes else _IDLE_POLL_SECONDS
+        ):
+            self._observer.consumed(len(delivery), sum(map(len, filter(None, delivery.values))))
+            loop.accept(delivery)
+        loop.skip_to(source.position)
 
 
 def _stop_if_permanent(error: KafkaError | None) -> None:

@@ -13,6 +13,8 @@ from viewkeel.errors import StateError
 from viewkeel.pipeline.intake import Delivery
 
 _MOST_MESSAGES = 8192
+# With larger deliveries, the allocator gives memory back and has to fault it in again each time.
+_DELIVERY_BYTES = 16 * 2**20
 _GATHER_SECONDS = 0.002
 # Unread offsets that bring nothing for this long are in some producer's open transaction.
 _SILENCE_SECONDS = 1.0
@@ -58,7 +60,8 @@ class Source:
             return None
         self._silence = 0.0
         gather = _GATHER_SECONDS if self.lag <= 1 else 0
-        messages: list[Any] = [first, *self._consumer.consume(_MOST_MESSAGES, gather)]
+        most = min(_DELIVERY_BYTES // (len(first) + 1), _MOST_MESSAGES)
+        messages: list[Any] = [first, *self._consumer.consume(most, gather)]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if self._is_record(message)]
         if not messages:

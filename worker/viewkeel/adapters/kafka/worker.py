@@ -3,6 +3,7 @@
 It reads no messages and does no work, so no step, however long, can get the worker evicted.
 """
 
+import gc
 import threading
 import time
 from functools import partial
@@ -30,6 +31,8 @@ _TOPIC_CHECK_SECONDS = 2.0
 # On the way out: how long the partitions are kept for a last commit, and how long lanes get in all.
 _HAND_OVER_SECONDS = 1.0
 _SHUTDOWN_SECONDS = 20.0
+# More than one delivery makes. They hold no cycles, and to look for any doubles the decoding time.
+_OBJECTS_PER_COLLECTION = 200_000
 
 _log = structlog.get_logger()
 
@@ -52,6 +55,8 @@ class Worker:
         )
 
     def run(self, stop: threading.Event) -> None:
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         member = clients.consumer(self._settings, _MEMBERSHIP, member=True)
         name = topic(self._settings, self._source)
         member.subscribe(

@@ -12,6 +12,8 @@ MOST_POOLED_BYTES = 256 * 2**20
 # Counting the NaN that fills in for the dense views that some rows lack.
 _MOST_STEP_BYTES = 192 * 2**20
 _COSTLY_BYTES = 2**20
+# A block of this size that half fills a batch is a step by itself, and is not copied to fill it.
+_COSTLY_TO_COPY = 4 * 2**20
 # A silence of this share of the warm-up's wait ends it: the producer may be waiting for labels.
 _WARMUP_LULL = 0.2
 
@@ -74,7 +76,15 @@ class BatchPool:
         return []
 
     def take_ready(self, span: int | None) -> list[Rows]:
-        return self._ready.take(self._most_rows(), span)
+        most, first = self._most_rows(), next(iter(self._ready), None)
+        if (
+            first
+            and first.size > _COSTLY_TO_COPY
+            and 2 * len(first) >= most
+            and self._model.is_warm
+        ):
+            most = min(most, len(first))
+        return self._ready.take(most, span)
 
     def waiting(self) -> list[Rows]:
         return [*self._ready, *self._joiner.waiting(), *self._opening, *self._queries]
