@@ -6,7 +6,7 @@ import sys
 import msgpack
 from confluent_kafka import Consumer, Producer
 
-BATCH_ROWS = 2_000
+BATCH_ROWS, FEW_BLOCKS = 2_000, 100
 COMMIT_SECONDS = 0.5
 # What viewkeel uses, so that nobody loses to librdkafka's default second of idling.
 FETCHING = {
@@ -82,7 +82,9 @@ def quix(servers: str, prefix: str, clusters: str, folder: str) -> None:
         consumer_extra_config=FETCHING,
         state_dir=folder,
     )
-    model = MiniBatchKMeans(int(clusters), random_state=0, reassignment_ratio=0)
+    model = MiniBatchKMeans(
+        int(clusters), random_state=0, reassignment_ratio=0, compute_labels=False
+    )
     decode, ids, blocks = _decoder(), [], []
 
     def micro_batch(value: bytes) -> list[bytes]:
@@ -91,7 +93,10 @@ def quix(servers: str, prefix: str, clusters: str, folder: str) -> None:
         blocks.append(views)
         if len(ids) < BATCH_ROWS:
             return []
-        joined = np.hstack([np.concatenate(view) for view in zip(*blocks, strict=True)])
+        if len(blocks) < FEW_BLOCKS:
+            joined = np.block(blocks)  # one copy, but slow on many small blocks
+        else:
+            joined = np.hstack([np.concatenate(view) for view in zip(*blocks, strict=True)])
         labels = model.partial_fit(joined).predict(joined)
         output = msgpack.packb({"ids": ids, "labels": labels.tolist()})
         ids.clear()
