@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.support.blobs import blobs
-from viewkeel import BatchClusterer, ViewClusterer
+from viewkeel import BatchClusterer, ViewClusterer, clusterers
 from viewkeel.errors import InputError, SettingsError, StateError
 
 VIEWS, TRUTH = blobs()
@@ -110,3 +111,25 @@ def test_a_question_in_unknown_views_is_refused():
 
 def test_without_a_random_state_a_seed_is_drawn():
     assert len({repr(BatchClusterer(4, random_state=None)) for _ in range(3)}) > 1
+
+
+def blas_threads():
+    return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+
+@pytest.mark.parametrize(("quota", "own", "used"), [(2, 3, 2), (2, 1, 1), (None, 3, 3)])
+def test_a_cpu_limit_holds_during_each_call_and_no_longer(monkeypatch, quota, own, used):
+    seen, as_matrix = [], clusterers.as_matrix
+    monkeypatch.setattr(clusterers, "thread_limit", lambda: quota)
+    monkeypatch.setattr(
+        clusterers, "as_matrix", lambda *view: seen.append(blas_threads()) or as_matrix(*view)
+    )
+    model, view = BatchClusterer(4), VIEWS[0]
+    calls = (model.partial_fit_predict, model.predict, model.explain, ViewClusterer(4).add_view)
+    with threadpool_limits(own, "blas"):
+        for call in calls:
+            call(view)
+        with pytest.raises(InputError):
+            model.predict(VIEWS[1])
+        assert seen == [used] * 5
+        assert blas_threads() == own

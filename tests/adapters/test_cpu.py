@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from viewkeel.adapters.cpu import respect_cpu_limit
+from viewkeel.adapters.cpu import start_blas_with, thread_limit
 
 
 @pytest.mark.parametrize(
@@ -20,5 +20,13 @@ def test_the_quota_sets_the_thread_count(tmp_path, monkeypatch, files, threads):
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    respect_cpu_limit(tmp_path)
+    start_blas_with(thread_limit(tmp_path))
     assert os.environ.get("OMP_NUM_THREADS") == threads
+
+
+def test_the_users_choice_overrides_the_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"OMP_NUM_THREADS": "8"})
+    (tmp_path / "cpu.max").write_text("200000 100000\n")
+    assert thread_limit(tmp_path) is None
+    start_blas_with(1)
+    assert os.environ["OMP_NUM_THREADS"] == "8"

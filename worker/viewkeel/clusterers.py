@@ -1,29 +1,45 @@
 """The Python interface: the worker's own models, called directly. See docs/python.md."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import wraps
 from os import PathLike
 from pathlib import Path
 from secrets import randbits
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Literal, ParamSpec, Self, TypeVar, cast
 
 import msgspec
 import numpy as np
 
 from viewkeel import limits
 from viewkeel.adapters.checkpoints import read_checkpoint, write_checkpoint
+from viewkeel.adapters.cpu import thread_limit
 from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.model.base import BatchModel, Model
 from viewkeel.model.catalogue import create_model
 from viewkeel.model.inputs import as_ids, as_matrix, check_views
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.spec import Method, ModelSpec, OptionValue
+from viewkeel.model.stages.threads import blas_threads_at_most
 from viewkeel.model.types import ItemId, Matrix, Mode
 from viewkeel.model.views.items import match_items
 from viewkeel.model.views.roster import RosterModel
 from viewkeel.state.snapshot import Snapshot
 
 ModelType = TypeVar("ModelType", bound=Model)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _within_cpu_limit(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """The process is the caller's, so its threads are limited for the call alone."""
+
+    @wraps(method)
+    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        threads = thread_limit()
+        return (blas_threads_at_most(threads)(method) if threads else method)(*args, **kwargs)
+
+    return limited
 
 
 class _Clusterer(Generic[ModelType]):
@@ -95,6 +111,7 @@ class _Clusterer(Generic[ModelType]):
         """Cluster sizes, alignment quality, changed labels, drift, and the solver's report."""
         return self._step.figures
 
+    @_within_cpu_limit
     def clusters(self) -> list[ClusterSummary]:
         """Each cluster's size, age and most typical item ids."""
         return self._model.summaries()
@@ -141,6 +158,7 @@ class BatchClusterer(_Clusterer[BatchModel]):
         """Whether enough rows have come to fix the IDs. Until then every label is -1."""
         return self._model.is_warm
 
+    @_within_cpu_limit
     def partial_fit_predict(self, views: Any, ids: Any = None) -> np.ndarray:
         """Learn from a batch and label it. Items without `ids` are numbered as they come."""
         matrices, rows = self._checked(views)
@@ -150,10 +168,12 @@ class BatchClusterer(_Clusterer[BatchModel]):
         self._rows_seen += rows
         return self.labels_
 
+    @_within_cpu_limit
     def predict(self, views: Any) -> np.ndarray:
         """Label a batch and learn nothing."""
         return self._model.predict(self._known(views)).labels
 
+    @_within_cpu_limit
     def explain(self, views: Any) -> Labelling:
         """As `predict`, with each label's confidence and what each view alone would answer."""
         return self._model.predict(self._known(views), by_view=True)
@@ -177,6 +197,7 @@ class ViewClusterer(_Clusterer[RosterModel]):
 
     _mode = "views"
 
+    @_within_cpu_limit
     def add_view(self, data: Any, name: str | None = None, ids: Any = None) -> np.ndarray:
         """Fold in a view, and label every item seen so far, in the order that `ids_` then lists.
 

@@ -1,6 +1,6 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from viewkeel.model.stages.threads import one_blas_thread
+from viewkeel.model.stages.threads import blas_threads_at_most, one_blas_thread
 
 
 def fewest_threads():
@@ -15,4 +15,11 @@ def test_the_limit_lasts_until_its_last_user_leaves_in_whatever_order():
         first.__exit__(None, None, None)
         assert fewest_threads() == 1
         second.__exit__(None, None, None)
+        assert fewest_threads() == 2
+
+
+def test_the_lowest_limit_that_is_still_held_is_in_force():
+    with threadpool_limits(3, "blas"), blas_threads_at_most(2):
+        with one_blas_thread(), blas_threads_at_most(2):
+            assert fewest_threads() == 1
         assert fewest_threads() == 2

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from viewkeel.adapters.cpu import respect_cpu_limit
+from viewkeel.adapters.cpu import start_blas_with, thread_limit
 from viewkeel.errors import ViewkeelError
 
 COMMANDS = ("run", "replay", "produce", "tail", "inspect", "model", "demo")
@@ -34,5 +34,5 @@ class Commands(click.Group):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Cluster multi-view streams, with label IDs that keep their meaning."""
-    if context.invoked_subcommand != "run":
-        respect_cpu_limit()
+    # A worker's cores go to its partitions' threads and Kafka clients, for which BLAS would spin.
+    start_blas_with(1 if context.invoked_subcommand == "run" else thread_limit())

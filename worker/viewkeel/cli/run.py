@@ -1,6 +1,5 @@
 """`viewkeel run`: the worker."""
 
-import os
 import signal
 import threading
 from pathlib import Path
@@ -18,8 +17,6 @@ def command(settings: Settings) -> None:
     settings.require(
         "bootstrap_servers", *(() if settings.read_only else ("state_dir", "clusters"))
     )
-    # The cores go to the partitions' threads and the Kafka clients, for which BLAS would spin.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
