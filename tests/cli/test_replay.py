@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -12,6 +15,7 @@ from tests.support.commands import (
     read_labels,
 )
 from viewkeel import BatchClusterer
+from viewkeel.adapters.replay import feeds
 from viewkeel.scoring import accuracy
 
 
@@ -44,7 +48,11 @@ def test_every_item_gets_one_label_and_every_step_its_scores(replay, tmp_path, m
     assert f"ACC {measured:.3f}" in scored[-1]
 
 
-def test_labels_are_those_of_the_python_interface_and_ignore_the_truth(replay, tmp_path):
+@pytest.mark.parametrize("batches_a_read", [1, 2, 3])
+def test_labels_are_those_of_the_python_interface_and_ignore_the_truth(
+    replay, tmp_path, monkeypatch, batches_a_read
+):
+    monkeypatch.setattr(feeds, "_READ_CELLS", batches_a_read * 250 * 24)
     views = {name: blobs()[name] for name in "abc"}
     summary = json_of(*replay(arrays=views), "--out", tmp_path / "labels.csv")
     model = BatchClusterer(CLASSES, random_state=0)
@@ -115,3 +123,11 @@ def test_too_few_items_are_an_error_and_not_a_file_of_minus_ones(replay):
 
 def test_the_input_is_never_overwritten(replay, tmp_path):
     assert "would be overwritten" in error_of(*replay(), "--out", tmp_path / "data.npz")
+
+
+def test_a_scored_replay_loads_no_library_that_it_has_no_use_for(replay):
+    command = [sys.executable, "-X", "importtime", "-m", "viewkeel", *map(str, replay())]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "viewkeel.scoring" in loaded
+    assert not loaded & {"sklearn", "scipy.stats", "pyarrow", "confluent_kafka", "rich"}

@@ -68,6 +68,10 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def width(self) -> int:
+        return sum(view.width for view in self.views.values())
+
     def take(self, items: np.ndarray, names: Iterable[str] | None = None) -> dict[str, Matrix]:
         return {name: self.views[name].take(name, items) for name in names or self.views}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # It imports `optimize`, which is slow to load, on first use.
 
 from viewkeel.adapters.replay.results import Results, Scores
 from viewkeel.config import Settings, load_settings
@@ -55,5 +55,5 @@ def _renamed(others: np.ndarray, labels: np.ndarray) -> np.ndarray:
     size = max(others.max(), labels.max()) + 1
     both = (others != NO_CLUSTER) & (labels != NO_CLUSTER)
     overlap = np.bincount(others[both] * size + labels[both], minlength=size * size)
-    _, names = linear_sum_assignment(overlap.reshape(size, size), maximize=True)
+    _, names = scipy.optimize.linear_sum_assignment(overlap.reshape(size, size), maximize=True)
     return np.append(names, NO_CLUSTER)[others]

@@ -20,6 +20,8 @@ from viewkeel.pipeline.loop import Loop
 from viewkeel.wire.rows import Rows
 
 _FOR_EVER = 1e9
+# Small batches are read together, up to this many numbers: a read has a fixed cost.
+_READ_CELLS = 2**19
 # Recorded messages are delivered together, as by one poll, within these bounds.
 _POLL_SECONDS = 0.01
 _POLL_MESSAGES = 1000
@@ -72,23 +74,32 @@ class FileFeed:
         return time.monotonic()
 
     def play(self, loop: Loop, position: int) -> Iterator[int]:
+        pieces = self._views(position) if self._mode == "views" else self._batches(position)
         for offset in range(position, len(self)):
-            loop.offer(self.stream, self._rows(offset))
+            loop.offer(self.stream, next(pieces))
             yield offset + 1
 
-    def _rows(self, offset: int) -> Rows:
-        names, size = list(self._data.views), self._settings.batch_size
-        if self._mode == "views":
-            names = [names[offset]]
-            items = self._data.having(names[0], self._order)
-        else:
-            items = self._order[offset * size : (offset + 1) * size]
-        return Rows(
-            ids=self._data.ids[items].tolist(),
-            views=self._data.take(items, names),
-            offsets=np.full(len(items), offset),
-            total_rows=len(items) if self._mode == "views" else None,
-        )
+    def _views(self, start: int) -> Iterator[Rows]:
+        for offset, name in enumerate(list(self._data.views)[start:], start):
+            items = self._data.having(name, self._order)
+            yield Rows(
+                ids=self._data.ids[items].tolist(),
+                views=self._data.take(items, [name]),
+                offsets=np.full(len(items), offset),
+                total_rows=len(items),
+            )
+
+    def _batches(self, start: int) -> Iterator[Rows]:
+        size = self._settings.batch_size
+        together = max(1, _READ_CELLS // (size * self._data.width))
+        for offset in range(start, len(self), together):
+            items = self._order[offset * size : (offset + together) * size]
+            rows = Rows(
+                ids=self._data.ids[items].tolist(),
+                views=self._data.take(items),
+                offsets=offset + np.arange(len(items)) // size,
+            )
+            yield from (rows.select(slice(at, at + size)) for at in range(0, len(items), size))
 
 
 class RecordingFeed:

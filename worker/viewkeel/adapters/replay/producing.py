@@ -27,7 +27,7 @@ class Piece(NamedTuple):
 
 
 def pieces(dataset: Dataset, mode: Mode, order: np.ndarray, rate: float | None) -> Iterator[Piece]:
-    size = max(1, _PIECE_CELLS // sum(view.width for view in dataset.views.values()))
+    size = max(1, _PIECE_CELLS // dataset.width)
     if rate:
         size = min(size, max(1, int(rate / _PACED_PIECES_A_SECOND)))
     for names in [list(dataset.views)] if mode == "batches" else [[n] for n in dataset.views]:

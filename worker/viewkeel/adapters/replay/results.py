@@ -26,6 +26,7 @@ class Results:
         self._labels = np.full(len(ids), NO_CLUSTER)
         self._confidence = np.zeros(len(ids))
         self._latest = np.zeros(0, int)
+        self._latest_ids: list[ItemId] = []
         self.steps: list[Step] = []
         self.events: list[StreamEvent] = []
         self.dead_letters: list[DeadLetter] = []
@@ -75,7 +76,10 @@ class Results:
 
     def _add_labels(self, labels: Labels) -> None:
         places = self._places
-        self._latest = np.array([places.setdefault(id_, len(places)) for id_ in labels.ids], int)
+        # Each view labels the same items anew.
+        if labels.ids != self._latest_ids:
+            found = [places.setdefault(id_, len(places)) for id_ in labels.ids]
+            self._latest, self._latest_ids = np.array(found, int), labels.ids
         if len(places) > len(self._labels):
             self._labels = np.resize(self._labels, 2 * len(places))
             self._confidence = np.resize(self._confidence, 2 * len(places))

@@ -1,7 +1,7 @@
 """Label alignment by Gaussian kernel and Hungarian matching (the paper's section 3.4)."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # It imports `optimize`, which is slow to load, on first use.
 
 from viewkeel.model.stages.linalg import TINY, squared_distances
 from viewkeel.model.types import NO_CLUSTER
@@ -19,7 +19,7 @@ def match_centres(
     if len(consensus):
         distances = squared_distances(centres, consensus)
         similarity = np.exp(-distances / max(distances.mean(), TINY))
-        rows, columns = linear_sum_assignment(similarity, maximize=True)
+        rows, columns = scipy.optimize.linear_sum_assignment(similarity, maximize=True)
         ids[rows], quality = columns, float(similarity[rows, columns].mean())
     new = ids == NO_CLUSTER
     ids[new] = len(consensus) + np.arange(new.sum())

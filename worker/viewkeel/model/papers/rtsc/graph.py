@@ -11,7 +11,7 @@ anchors, that is the loss of the view padded with zeros.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from viewkeel.model.papers.algebra import nearest_orthonormal, sampled_centres
 from viewkeel.model.stages.kmeans import nearest_centre
@@ -138,7 +138,7 @@ def _spectral_embedding(links: np.ndarray, count: int) -> tuple[np.ndarray, np.n
 
 def _components(links: np.ndarray) -> np.ndarray:
     """Each sample's component. An anchor with no sample is not counted as one."""
-    of_anchor = connected_components(links.T @ links > 0, directed=False)[1]
+    of_anchor = sparse.csgraph.connected_components(links.T @ links > 0, directed=False)[1]
     return _renumbered(of_anchor[links.argmax(axis=1)])
 
 
