@@ -80,3 +80,12 @@ def test_columns_that_all_rise_are_features(read, file):
 def test_a_wildcard_takes_neither_the_ids_nor_the_ground_truth(read, table):
     found = read(table("id:i a b label:c"), views=["all=*"])
     assert (found.ids, found.truth, found.views["all"][0]) == ([3, 1, 2], [0, 1, 0], [0.5, 0.5])
+
+
+def test_a_wide_table_of_whole_numbers_says_that_labels_may_be_among_its_features(read, file):
+    rows = [[(row * column) % 5 for column in range(1, 9)] + [row % 2] for row in range(20)]
+    path = file("t.csv", "".join(",".join(map(str, row)) + "\n" for row in rows))
+    assert "9 columns of t, '1' to '9' (if one holds labels, name it with" in read(path).line
+    told = read(path, truth="9")
+    assert (told.truth[:2], told.matrices["t"].shape[1]) == ([0, 1], 8)
+    assert "whole numbers" not in told.line

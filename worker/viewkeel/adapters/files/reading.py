@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -40,7 +41,8 @@ def read_dataset(paths: Sequence[Path], layout: Layout | None = None) -> Dataset
     if not len(dataset):
         raise InputError(f"{paths[0]} has no items")
     joined = "" if len(parts) == 1 else " joined by " + _join_key(parts)
-    files = " | ".join(map(_describe, sources, all_roles, parts))
+    describe = partial(_describe, has_truth=dataset.truth is not None)
+    files = " | ".join(map(describe, sources, all_roles, parts))
     classes = "" if dataset.truth is None else f" of {dataset.truth.max() + 1:,} classes"
     line = f"Read {len(dataset):,} items{classes}{joined} from {files}"
     return replace(dataset, description="".join(c if c.isprintable() else " " for c in line))
@@ -105,7 +107,7 @@ def _join_key(parts: list[Part]) -> str:
     return "id" if all(part.ids is not None for part in parts) else "position"
 
 
-def _describe(source: Source, roles: Roles, part: Part) -> str:
+def _describe(source: Source, roles: Roles, part: Part, *, has_truth: bool) -> str:
     views = []
     for name, view in part.views.items():
         columns = roles.views[name]
@@ -119,7 +121,7 @@ def _describe(source: Source, roles: Roles, part: Part) -> str:
         "no ids" if roles.ids is None else f"ids {roles.ids!r}",
         "no ground truth" if roles.truth is None else f"ground truth {roles.truth!r}",
         *_left_out(roles),
-        *_whole_features(source, roles),
+        *_whole_features(source, roles, has_truth),
         *([f"{part.blank.sum():,} empty rows"] if part.blank.any() else []),
     ]
     return f"{source.path.name}: {'; '.join(facts)}"
@@ -132,12 +134,18 @@ def _left_out(roles: Roles) -> list[str]:
     return [f"left out {_listed(names)} ({reason})" for reason, names in by_reason.items()]
 
 
-def _whole_features(source: Source, roles: Roles) -> list[str]:
-    """Counts, most likely. But an id or a label among them must not hide in a shortened list."""
+def _whole_features(source: Source, roles: Roles, has_truth: bool) -> list[str]:
+    """Counts, most likely. But an id or a label among them must not pass unremarked."""
     whole = {field.name for field in source.fields if field.kind == "whole"}
-    found = ([name for name in columns if name in whole] for columns in roles.views.values())
-    few = [repr(name) for names in found if len(names) <= NAMES_SHOWN for name in names]
-    return [f"whole numbers used as features: {', '.join(few)}"] if few else []
+    found = []
+    for view, columns in roles.views.items():
+        names = [repr(name) for name in columns if name in whole]
+        if len(names) <= NAMES_SHOWN:
+            found += names
+        elif not has_truth:
+            found.append(f"{len(names):,} columns of {view}, {names[0]} to {names[-1]}")
+    advice = "" if has_truth else " (if one holds labels, name it with --truth)"
+    return [f"whole numbers used as features: {', '.join(found)}{advice}"] if found else []
 
 
 def _listed(names: list[str]) -> str:
