@@ -12,6 +12,7 @@ from viewkeel.model.papers.emimc.model import Emimc
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.prepare import shortened
 from viewkeel.model.spec import ModelSpec
+from viewkeel.model.stages import linalg
 from viewkeel.scoring import accuracy
 
 CLUSTERS, WIDTH = 4, 8
@@ -44,7 +45,11 @@ def difference(codes, expected):
         ),
     ],
 )
-def test_each_representation_matches_the_transcription(options, plain_options):
+@pytest.mark.parametrize("block_cells", [1, linalg.CHUNK_CELLS])
+def test_each_representation_matches_the_transcription(
+    monkeypatch, options, plain_options, block_cells
+):
+    monkeypatch.setattr(linalg, "CHUNK_CELLS", block_cells)
     # A view narrower than Z leaves part of P arbitrary, and only consolidation can tell.
     views, _ = blobs(widths=(20, 12, 9 if options.get("consolidation", True) else 5, 16), noise=1.0)
     model, steps = fed(views, **options)
@@ -69,8 +74,12 @@ def test_views_that_are_cut_to_their_leading_axes_stay_close_to_the_transcriptio
 @pytest.mark.parametrize("weight", [1, 30, 1e3])
 def test_shrinking_the_tensor_matches_the_full_t_svd(along_samples, weight):
     slices = np.random.default_rng(0).normal(size=(2, 41, 6)) * np.logspace(-1, 0.5, 6)
-    remove = tensor.removed_along_samples if along_samples else tensor.removed_across_slices
-    shrunk = slices - remove(slices.astype(np.float32), weight, 0.3)
+    rounded = slices.astype(np.float32)
+    if along_samples:
+        shrunk = slices - tensor.removed_along_samples(rounded, weight, 0.3)
+    else:
+        remove = tensor.remover_across_slices(tensor.slice_grams(*rounded), weight, 0.3)
+        shrunk = slices - remove(rounded)
     expected = plain.shrink_tensor(slices, weight, 0.3, along_samples)
     assert abs(expected - slices).max() > 1e-3
     np.testing.assert_allclose(shrunk, expected, atol=2e-4)
@@ -103,7 +112,7 @@ def test_the_solver_stops_when_the_constraints_hold_and_says_if_they_do_not():
 def test_stand_in_rows_change_nothing(monkeypatch):
     views, _ = blobs(widths=(20, 16), noise=1.0)
     first, second = (shortened(view, WIDTH, np.random.default_rng(0))[0] for view in views)
-    problem = (second, [first[:, :WIDTH]] * 2, EmimcOptions(width=WIDTH))
+    problem = (second, lambda span: [first[span, :WIDTH]] * 2, EmimcOptions(width=WIDTH))
     quick = solver.represent(*problem)[0]
     monkeypatch.setattr(solver, "LINEAR_PENALTY", 0)
     np.testing.assert_allclose(quick, solver.represent(*problem)[0], atol=1e-3)

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.stages.linalg import TINY
+from viewkeel.model.stages.linalg import TINY, row_chunks
 
 MERGED_NAME = "(earlier views)"
 
@@ -29,13 +29,25 @@ def layer_weights(layers: list[Layer], decay: float) -> np.ndarray:
 
 def recalled(layers: list[Layer], decay: float, items: int) -> tuple[np.ndarray, np.ndarray]:
     """Eq. 6 for each item, over the views that had it; and the sum of those views' weights."""
-    total = np.zeros((items, layers[0].codes.shape[1]), np.float32)
-    cover = np.zeros(items, np.float32)
-    for layer, weight in zip(layers, layer_weights(layers, decay).tolist(), strict=True):
-        total[: len(layer.codes)] += layer.codes * (weight * layer.cover)[:, None]
-        cover[: len(layer.codes)] += weight * layer.cover
-    total /= np.maximum(cover, TINY)[:, None]
+    total = np.empty((items, layers[0].codes.shape[1]), np.float32)
+    cover, places = np.empty(items, np.float32), np.arange(items)
+    for span in row_chunks(*total.shape):
+        total[span], cover[span] = _recalled_at(layers, decay, places[span])
     return total, cover
+
+
+def previous_and_history(layers: list[Layer], decay: float, places: np.ndarray) -> list[np.ndarray]:
+    """Those of the items at `places`, which rise. History stands in where the last view lacks."""
+    if not layers:
+        return []
+    history = _recalled_at(layers, decay, places)[0]
+    previous, (codes, cover) = history.copy(), _rows_of(layers[-1], places)
+    np.copyto(previous[: len(codes)], codes, where=cover[:, None] > 0)
+    return [previous, history]
+
+
+def knows_any(layers: list[Layer], places: np.ndarray) -> bool:
+    return any(layer.cover[places[places < len(layer.cover)]].any() for layer in layers)
 
 
 def bounded(layers: list[Layer], window: int) -> list[Layer]:
@@ -44,3 +56,22 @@ def bounded(layers: list[Layer], window: int) -> list[Layer]:
         return layers
     codes, cover = recalled(layers[:2], 0, len(layers[1].codes))
     return [Layer(MERGED_NAME, codes, cover, layers[0].views + layers[1].views), *layers[2:]]
+
+
+def _recalled_at(
+    layers: list[Layer], decay: float, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    total = np.zeros((len(places), layers[0].codes.shape[1]), np.float32)
+    total_cover = np.zeros(len(places), np.float32)
+    for layer, weight in zip(layers, layer_weights(layers, decay).tolist(), strict=True):
+        codes, cover = _rows_of(layer, places)
+        total[: len(codes)] += codes * (weight * cover)[:, None]
+        total_cover[: len(codes)] += weight * cover
+    total /= np.maximum(total_cover, TINY)[:, None]
+    return total, total_cover
+
+
+def _rows_of(layer: Layer, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its codes and cover at the rising `places`, as far as it reaches."""
+    known = places[: places.searchsorted(len(layer.codes))]
+    return layer.codes.take(known, axis=0), layer.cover[known]

@@ -9,7 +9,14 @@ import numpy as np
 from viewkeel.errors import InputError
 from viewkeel.model.outcome import Labelling, Update
 from viewkeel.model.papers.algebra import sampled_centres
-from viewkeel.model.papers.emimc.memory import Layer, bounded, layer_weights, recalled
+from viewkeel.model.papers.emimc.memory import (
+    Layer,
+    bounded,
+    knows_any,
+    layer_weights,
+    previous_and_history,
+    recalled,
+)
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.prepare import shortened
 from viewkeel.model.papers.emimc.solver import represent
@@ -32,22 +39,9 @@ class Emimc(RosterModel, kw_only=True, tag="emimc"):
         return msgspec.convert(self.spec.options, EmimcOptions, strict=False)
 
     def update(self, name: str, data: Matrix, ids: list[ItemId]) -> Update:
-        options, rng = self.options, self.rng()
-        items, places = match_items(self.ids, ids)
-        rows, usable = shortened(data, options.width, rng)
-        if not len(rows):
-            raise InputError(f"every row of view {name!r} is missing or zero")
-        order = np.argsort(places[usable])
-        rows, places = rows[order], places[usable][order]
-        codes, solver = represent(rows, self._memory_of(name, places, len(items)), options)
-
-        layer = Layer(
-            name,
-            np.zeros((len(items), options.width), np.float32),
-            np.zeros(len(items), np.float32),
-        )
-        layer.codes[places], layer.cover[places] = codes, 1
-        self.layers = bounded([*self.layers, layer], options.window)
+        rng, (items, places) = self.rng(), match_items(self.ids, ids)
+        layer, solver = self._represent(name, data, places, len(items), rng)
+        self.layers = bounded([*self.layers, layer], self.options.window)
         return self.conclude(items, self._read_out(len(items), rng), self._view_weights(), solver)
 
     def remembered(self) -> tuple[np.ndarray, np.ndarray]:
@@ -55,20 +49,28 @@ class Emimc(RosterModel, kw_only=True, tag="emimc"):
             return np.zeros((0, self.options.width), np.float32), self.labels
         return recalled(self.layers, self.options.decay, len(self.ids))[0], self.labels
 
-    def _memory_of(self, name: str, places: np.ndarray, items: int) -> list[np.ndarray]:
-        """Z_previous and Z_history of these items. History stands in where the last view lacks."""
-        if not self.layers:
-            return []
-        history, cover = recalled(self.layers, self.options.decay, items)
-        if not cover[places].any():
+    def _represent(
+        self, name: str, data: Matrix, places: np.ndarray, items: int, rng: np.random.Generator
+    ) -> tuple[Layer, dict[str, float]]:
+        options, layers = self.options, self.layers
+        rows, usable = shortened(data, options.width, rng)
+        if not len(rows):
+            raise InputError(f"every row of view {name!r} is missing or zero")
+        order = np.argsort(places[usable])
+        rows, places = rows[order], places[usable][order]
+        if layers and not knows_any(layers, places):
             raise InputError(
                 f"view {name!r} shares no item with the earlier views, "
                 "so method 'emimc' cannot relate it to them"
             )
-        last = self.layers[-1]
-        previous = history.copy()
-        np.copyto(previous[: len(last.codes)], last.codes, where=last.cover[:, None] > 0)
-        return [previous[places], history[places]]
+        codes, solver = represent(
+            rows, lambda span: previous_and_history(layers, options.decay, places[span]), options
+        )
+        layer = Layer(
+            name, np.zeros((items, options.width), np.float32), np.zeros(items, np.float32)
+        )
+        layer.codes[places], layer.cover[places] = codes, 1
+        return layer, solver
 
     def _read_out(self, items: int, rng: np.random.Generator) -> Labelling:
         """k-means on the leading singular vectors of all the representations' weighted sum."""

@@ -4,16 +4,23 @@
 
 with A and P orthonormal. The first view has the first term alone. The two penalties, mu and rho,
 are always equal, and the multipliers are kept divided by them.
+
+Rows affect each other only through a few small sums. So each round is one pass over blocks of
+rows, which uses the sums of the round before and gathers those for the next.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from viewkeel.model.papers.algebra import nearest_orthonormal
+from viewkeel.model.papers.emimc.block import Block, Round, Sums
 from viewkeel.model.papers.emimc.options import EmimcOptions
-from viewkeel.model.papers.emimc.tensor import removed_across_slices, removed_along_samples
-from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks, squared_lengths
+from viewkeel.model.papers.emimc.tensor import removed_along_samples, remover_across_slices
+from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks
+from viewkeel.model.stages.threads import one_blas_thread
 
 FIRST_PENALTY, LAST_PENALTY, GROWTH = 1e-4, 1e10, 2.0
 # X's rows have length 1 and Z's about that at most, so the rows that eq. 17 shrinks stay shorter
@@ -21,64 +28,56 @@ FIRST_PENALTY, LAST_PENALTY, GROWTH = 1e-4, 1e10, 2.0
 LINEAR_PENALTY = 1 / 4
 # Directions weaker than this share of the strongest are rounding errors.
 RANK_CUT = 1e-11
+# A block's rows are counted as this many times X's width, so that its temporaries fit the cache.
+WIDTHS_IN_CACHE = 2
+
+# Z_previous and Z_history of a run of rows, or nothing for the first view.
+Memory = Callable[[slice], list[np.ndarray]]
 
 
 @dataclass
 class Iterate:
-    """`data` is X as `shortened` gives it. `memory` is Z_previous and Z_history, or empty."""
-
-    data: np.ndarray
-    memory: list[np.ndarray]
-    # Z; X - E; Y / mu; and the two slices of J / rho.
-    codes: np.ndarray
-    cleaned: np.ndarray
-    multiplier: np.ndarray
-    tensor_multiplier: np.ndarray
+    blocks: list[Block]
+    sums: Sums
     iterations: int = 0
-    # The sums of squares of X - Z A - E and of stack(Z_history, Z) - M.
-    misfit: float = np.inf
-    tensor_misfit: float = 0.0
-
-    @property
-    def penalty(self) -> float:
-        return min(FIRST_PENALTY * GROWTH**self.iterations, LAST_PENALTY)
+    last: Round | None = None
 
 
+@one_blas_thread()
 def represent(
-    data: np.ndarray, memory: list[np.ndarray], options: EmimcOptions
+    data: np.ndarray, memory: Memory, options: EmimcOptions
 ) -> tuple[np.ndarray, dict[str, float]]:
-    """Z, and how the solver fared. Residuals are root mean squares over the rows."""
+    """Z for X as `shortened` gives it, and how the solver fared.
+
+    Residuals are root mean squares over the rows.
+    """
     rows = len(data)
 
     def run(state: Iterate, up_to: float) -> None:
         while (
-            state.penalty <= up_to
+            _penalty(state.iterations) <= up_to
             and state.iterations < options.max_iterations
-            and max(state.misfit, state.tensor_misfit) > rows * options.tolerance**2
+            and max(state.sums.misfit, state.sums.tensor_misfit) > rows * options.tolerance**2
         ):
             _step(state, options)
 
     # The early rounds magnify rounding errors, so they run in float64.
     if options.along_samples:
-        state = _start(data.astype(np.float64), memory, options)
+        state = _start(data.astype(np.float64), memory(slice(None)), options)
+        codes = state.blocks[0].codes
     else:
         # While E is zero, each iterate's rows are a linear map of the inputs' rows, and the map
         # depends only on the inputs' Gram matrix. A few rows with the same one stand in for all.
-        inputs = np.hstack([data, *memory])
-        stand_ins, inverse = _same_gram(inputs)
-        bounds = data.shape[1] + options.width * np.arange(len(memory))
+        stand_ins, inverse = _same_gram(data, memory)
+        bounds = np.arange(data.shape[1], len(stand_ins), options.width)
         few_data, *few_memory = np.split(stand_ins, bounds, axis=1)
         state = _start(few_data, few_memory, options)
         run(state, LINEAR_PENALTY)
-        state.data, state.cleaned, state.memory = data, data, memory
-        state.codes, state.multiplier, state.tensor_multiplier = (
-            inputs @ (inverse @ few).astype(np.float32)
-            for few in (state.codes, state.multiplier, state.tensor_multiplier)
-        )
-        del inputs
+        codes, state.blocks = _for_all_rows(state.blocks[0], inverse, data, memory)
     run(state, LAST_PENALTY)
-    residual, tensor_residual = np.sqrt([state.misfit / rows, state.tensor_misfit / rows]).tolist()
-    return state.codes, {
+    misfits = np.array([state.sums.misfit, state.sums.tensor_misfit])
+    residual, tensor_residual = np.sqrt(misfits / rows).tolist()
+    return codes, {
         "iterations": float(state.iterations),
         "residual": residual,
         "tensor_residual": tensor_residual,
@@ -86,12 +85,18 @@ def represent(
     }
 
 
-def _same_gram(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A square matrix with the Gram matrix of `inputs`, and its pseudo-inverse."""
-    gram = np.zeros((inputs.shape[1],) * 2)
-    for span in row_chunks(*inputs.shape):
-        block = inputs[span].astype(np.float64)
-        gram += block.T @ block
+def _penalty(iterations: int) -> float:
+    return min(FIRST_PENALTY * GROWTH**iterations, LAST_PENALTY)
+
+
+def _spans(data: np.ndarray) -> list[slice]:
+    return list(row_chunks(len(data), WIDTHS_IN_CACHE * data.shape[1]))
+
+
+def _same_gram(data: np.ndarray, memory: Memory) -> tuple[np.ndarray, np.ndarray]:
+    """A square matrix with the Gram matrix of all the inputs, and its pseudo-inverse."""
+    blocks = (np.hstack([data[span], *memory(span)], dtype=np.float64) for span in _spans(data))
+    gram = np.asarray(sum(block.T @ block for block in blocks))
     squares, vectors = leading_eigenpairs(gram, len(gram))
     values = np.sqrt(squares) * (squares > RANK_CUT * squares[0])
     inverse = vectors * (values > 0) / np.maximum(values, TINY)
@@ -104,58 +109,58 @@ def _start(data: np.ndarray, memory: list[np.ndarray], options: EmimcOptions) ->
     codes = within @ leading_eigenpairs(within.T @ within, options.width)[1]
     if memory and options.association:
         codes = codes @ nearest_orthonormal(codes.T @ memory[1])
-    slices = np.zeros((len(memory), *codes.shape))
-    return Iterate(data, memory, codes, data, np.zeros_like(data), slices)
+    block, sums = Block(data, lambda: memory, codes, np.zeros_like(data)), Sums(misfit=np.inf)
+    block.add_to(sums, data, memory, 0)
+    return Iterate([block], sums)
+
+
+def _for_all_rows(
+    few: Block, inverse: np.ndarray, data: np.ndarray, memory: Memory
+) -> tuple[np.ndarray, list[Block]]:
+    """Z, and the blocks that share it, as they would be had every row taken part so far."""
+    to_codes, to_multiplier, to_history = (
+        None if part is None else (inverse @ part).astype(np.float32)
+        for part in (few.codes, few.multiplier, few.history_multiplier)
+    )
+    codes, multiplier = np.empty((len(data), few.codes.shape[1]), np.float32), np.empty_like(data)
+    blocks = []
+    for span in _spans(data):
+        inputs = np.hstack([data[span], *memory(span)])
+        codes[span], multiplier[span] = inputs @ to_codes, inputs @ to_multiplier
+        history = None if to_history is None else inputs @ to_history
+        blocks.append(
+            Block(data[span], partial(memory, span), codes[span], multiplier[span], history)
+        )
+    return codes, blocks
 
 
 def _step(state: Iterate, options: EmimcOptions) -> None:
     """One round of Algorithm 1."""
-    penalty = state.penalty
-    # Eq. 13. The last column of X stands for what lies outside the axes, so A cannot use it.
-    products = state.codes.T @ state.cleaned + state.codes.T @ state.multiplier
-    basis = np.pad(nearest_orthonormal(products[:, :-1]), ((0, 0), (0, 1)))
-
-    # Eq. 17: E is the part of each row of C that reaches past 1 / mu.
-    error = state.data + state.multiplier
-    error -= state.codes @ basis
-    # A stand-in is long because it sums many rows, none of which would be shrunk.
-    lengths = np.sqrt(squared_lengths(error)) * (penalty > LINEAR_PENALTY)
-    error *= (1 - 1 / np.maximum(penalty * lengths, 1))[:, None]
-    state.cleaned = np.subtract(state.data, error, out=error)
-
-    # Eq. 15, or eq. 26 for a later view.
-    codes = (state.cleaned + state.multiplier) @ basis.T
-    state.codes = _with_memory(codes, state, options) if state.memory else codes
-
-    # Eq. 27 and 28.
-    residual = state.codes @ -basis
-    residual += state.cleaned
-    state.misfit = float(np.vdot(residual, residual))
+    this, sums = _next_round(state, options), Sums()
+    for block in state.blocks:
+        block.step(this, state.last, sums)
+    state.sums, state.last = sums, this
     state.iterations += 1
-    state.multiplier += residual
-    state.multiplier *= penalty / state.penalty
-    state.tensor_multiplier *= penalty / state.penalty
 
 
-def _with_memory(fitted: np.ndarray, state: Iterate, options: EmimcOptions) -> np.ndarray:
-    """Z from the data's best fit, association (eq. 19) and consolidation; also updates J."""
-    (previous, history), (alpha, beta, sharpness) = state.memory, options.weights
-    tensor = state.tensor_multiplier.copy()
-    tensor[0] += history
-    tensor[1] += state.codes
-    remove = removed_along_samples if options.along_samples else removed_across_slices
-    # M is the tensor less this, so eq. 26's M - J / rho is Z less its second slice.
-    removed = remove(tensor, beta / state.penalty, sharpness)
-
-    pull = 2 * alpha / state.penalty
-    codes = previous @ (pull * nearest_orthonormal(previous.T @ state.codes))
-    codes += fitted
-    codes += state.codes
-    codes -= removed[1]
-    codes /= 2 + pull
-
-    removed[1] += codes
-    removed[1] -= state.codes
-    residual = np.subtract(removed, state.tensor_multiplier, out=tensor)
-    state.tensor_misfit, state.tensor_multiplier = float(np.vdot(residual, residual)), removed
-    return codes
+def _next_round(state: Iterate, options: EmimcOptions) -> Round:
+    penalty, sums = _penalty(state.iterations), state.sums
+    (alpha, beta, sharpness), dtype = options.weights, state.blocks[0].codes.dtype
+    # Eq. 13. The last column of X stands for what lies outside the axes, so A cannot use it.
+    basis = np.pad(nearest_orthonormal(sums.with_data[:, :-1]), ((0, 0), (0, 1)))
+    this = Round(
+        penalty=penalty,
+        rescale=penalty / _penalty(state.iterations + 1),
+        # A stand-in is long because it sums many rows, none of which would be shrunk.
+        shrinks=penalty > LINEAR_PENALTY,
+        basis=basis.astype(dtype),
+        pull=2 * alpha / penalty,
+    )
+    if np.ndim(sums.with_previous):
+        this.turn = nearest_orthonormal(sums.with_previous).astype(dtype)
+        this.remove = (
+            partial(removed_along_samples, weight=beta / penalty, sharpness=sharpness)
+            if options.along_samples
+            else remover_across_slices(sums.slice_grams, beta / penalty, sharpness)
+        )
+    return this
