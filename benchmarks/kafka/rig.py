@@ -87,7 +87,13 @@ class Rig:
 
 
 @contextmanager
-def rig(broker: Broker, contestant: str, clusters: int, partitions: int = 1) -> Iterator[Rig]:
+def rig(
+    broker: Broker,
+    contestant: str,
+    clusters: int | str,
+    partitions: int = 1,
+    environment: dict[str, str] | None = None,
+) -> Iterator[Rig]:
     prefix = f"bench-{uuid.uuid4().hex[:8]}"
     with (
         Topics(broker.bootstrap_servers, prefix) as topics,
@@ -98,7 +104,7 @@ def rig(broker: Broker, contestant: str, clusters: int, partitions: int = 1) -> 
         arguments = [contestant, broker.bootstrap_servers, prefix, clusters, folder]
         # As a script: importing this package would load numpy before a program sets its threads.
         command = [sys.executable, Path(__file__).with_name("contestants.py"), *arguments]
-        running = Rig(topics, Process(command, Path(folder) / "log"), partitions)
+        running = Rig(topics, Process(command, Path(folder) / "log", environment), partitions)
         running.process.start()
         try:
             yield running

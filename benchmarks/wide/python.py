@@ -1,20 +1,20 @@
-"""Each shape through the Python interface, with its checkpoint; and many small streams."""
+"""Each shape through the Python interface, with its checkpoint."""
 
+import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from benchmarks.harness import Bench, LabelledSet, in_fresh_process, print_table, stopwatch
-from benchmarks.harness.measure import MB, resident_mb
+from benchmarks.harness import Bench, LabelledSet, print_table, stopwatch
+from benchmarks.harness.measure import MB, SETTLING_SECONDS
 from benchmarks.harness.peers import MiniBatchPeer
 from benchmarks.wide.shapes import Shape, shapes
 from viewkeel import BatchClusterer, ViewClusterer
 from viewkeel.scoring import accuracy
 
 STORAGE = ["Checkpoint, MB", "Save, ms", "Restore, ms"]
-STREAMS, QUICK_STREAMS = 1_000, 10
-SMALL_STREAM = Shape(rows=300, batch_rows=100, columns=16, classes=3)
 
 
 def run(bench: Bench, folder: Path) -> None:
@@ -23,37 +23,32 @@ def run(bench: Bench, folder: Path) -> None:
         data = shape.make()
         batch_rows.append([name, *_batches(shape, data, folder / "checkpoint")])
         view_rows.append([name, *_views(shape, data, folder / "checkpoint")])
-    speeds = ["Rows a second", "In the second half", "MiniBatchKMeans"]
-    print_table(
-        "Batches in Python",
-        ["Shape", *speeds, "Accuracy, %", "MiniBatchKMeans, %", *STORAGE],
-        batch_rows,
-    )
+    figures = ("Rows a second", "In the second half", "Accuracy, %")
+    paired = [title for figure in figures for title in (figure, "MiniBatchKMeans")]
+    print_table("Batches in Python", ["Shape", *paired, *STORAGE], batch_rows)
     print_table("Views in Python", ["Shape", "Seconds a view", "Accuracy, %", *STORAGE], view_rows)
-    streams = QUICK_STREAMS if bench.quick else STREAMS
-    print_table(
-        f"Streams of {SMALL_STREAM.rows} rows, all in memory",
-        ["Streams", "Rows a second", "Peak memory, MB"],
-        [[streams, *in_fresh_process(_many_streams, streams)]],
-    )
 
 
 def _batches(shape: Shape, data: LabelledSet, checkpoint: Path) -> list[float]:
-    batches = data.batches(max(shape.rows // shape.batch_rows, 2))
-    model, labels = BatchClusterer(shape.clusters), []
-    times = [stopwatch(lambda v: labels.append(model.partial_fit_predict(v)), b) for b in batches]
-    later = np.mean(times[len(times) // 2 :]) * len(times)
-
-    peer = MiniBatchPeer(shape.classes)
+    batches, model = shape.batches(data), BatchClusterer(shape.clusters)
     joined = (
         sparse.hstack(views, "csr") if shape.is_sparse else np.nan_to_num(np.hstack(views))
         for views in batches
     )
-    theirs = []
-    peer_seconds = sum(stopwatch(lambda r: theirs.append(peer.label_joined(r)), r) for r in joined)
-    speeds = [shape.rows / seconds for seconds in (sum(times), later, peer_seconds)]
-    scores = [100 * accuracy(data.truth, np.concatenate(found)) for found in (labels, theirs)]
-    return [*speeds, *scores, *_store(model, checkpoint)]
+    ours = _stream(model.partial_fit_predict, batches, data)
+    theirs = _stream(MiniBatchPeer(shape.classes).label_joined, joined, data)
+    paired = [figure for pair in zip(ours, theirs, strict=True) for figure in pair]
+    return [*paired, *_store(model, checkpoint)]
+
+
+def _stream(label: Callable, batches: Iterable, data: LabelledSet) -> list[float]:
+    """Rows a second in the whole stream and in its second half, and the accuracy."""
+    time.sleep(SETTLING_SECONDS)
+    labels = []
+    times = [stopwatch(lambda batch: labels.append(label(batch)), batch) for batch in batches]
+    half = len(times) // 2
+    rates = [sum(map(len, labels[start:])) / sum(times[start:]) for start in (0, half)]
+    return [*rates, 100 * accuracy(data.truth, np.concatenate(labels))]
 
 
 def _views(shape: Shape, data: LabelledSet, checkpoint: Path) -> list[float]:
@@ -65,10 +60,3 @@ def _views(shape: Shape, data: LabelledSet, checkpoint: Path) -> list[float]:
 def _store(model: BatchClusterer | ViewClusterer, checkpoint: Path) -> list[float]:
     saving, restoring = stopwatch(model.save, checkpoint), stopwatch(model.load, checkpoint)
     return [checkpoint.stat().st_size / MB, 1000 * saving, 1000 * restoring]
-
-
-def _many_streams(count: int) -> tuple[float, float]:
-    batches = SMALL_STREAM.make().batches(SMALL_STREAM.rows // SMALL_STREAM.batch_rows)
-    models = [BatchClusterer(SMALL_STREAM.clusters, random_state=seed) for seed in range(count)]
-    seconds = sum(stopwatch(m.partial_fit_predict, views) for views in batches for m in models)
-    return count * SMALL_STREAM.rows / seconds, resident_mb(peak=True)

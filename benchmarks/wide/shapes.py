@@ -37,6 +37,10 @@ class Shape:
             views[row % self.views][row] = np.nan
         return LabelledSet("made up", views, truth)
 
+    def batches(self, data: LabelledSet) -> list[list[np.ndarray]]:
+        """At least two, so that there is a second half."""
+        return data.batches(max(self.rows // self.batch_rows, 2))
+
     def _blobs(self, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         centres = rng.standard_normal((self.classes, self.columns), np.float32)
         return centres[truth] + NOISE * rng.standard_normal((self.rows, self.columns), np.float32)
