@@ -23,9 +23,9 @@ BANDS = 26
 # A count's score is its modularity plus these times its silhouette and its gap's log.
 SILHOUETTE_WEIGHT, GAP_WEIGHT = 1.0, 0.08
 # A faint silhouette says little. What lies above this level gets this much weight besides.
-FAINT_SILHOUETTE, CLEAR_WEIGHT = 0.13, 5.0
+FAINT_SILHOUETTE, CLEAR_WEIGHT = 0.13, 3.0
 # The count's log is charged for at a rate that falls with the rows, as chance then explains less.
-CHARGES, CHARGED_ROWS = (0.16, 0.11), (500, 3_000)
+CHARGES, CHARGED_ROWS = (0.16, 0.12), (500, 3_000)
 # Past the small counts, the search ends once the score has fallen this far below the best.
 HOPELESS, SMALL_COUNTS = 0.25, 30
 # Below this silhouette, the best clusters are only slices of one cloud.

@@ -124,13 +124,18 @@ def _join(codes: Sequence[np.ndarray], widths: list[int], rows: np.ndarray | sli
 def _moments(
     joined: np.ndarray, present: np.ndarray, owners: np.ndarray, overlap: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, covariance and kurtosis, each entry from the rows that have the views it needs."""
-    known = present[:, owners]
+    """The mean, covariance and kurtosis, each entry from the rows that have the views it needs.
+
+    `joined` is used up.
+    """
+    known = 1 if present.all() else present.take(owners, axis=1)
     rows = np.maximum(overlap, 1)[np.ix_(owners, owners)]
-    centre = (joined * known).sum(axis=0) / np.diag(rows)
-    joined = (joined - centre) * known
+    joined *= known
+    centre = joined.sum(axis=0) / np.diag(rows)
+    joined -= centre
+    joined *= known
     covariance = joined.T @ joined / rows
-    fourth = squared_lengths((joined**2).T) / np.diag(rows)
+    fourth = squared_lengths(np.square(joined, out=joined).T) / np.diag(rows)
     return centre, covariance, fourth / (np.diag(covariance) ** 2 + TINY)
 
 

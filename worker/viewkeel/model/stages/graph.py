@@ -26,7 +26,8 @@ DENSE_ROWS = 130
 FEWEST_CELLS, MOST_CELLS = 1.5, 0.8
 COLD_PASSES = 3
 # A random number to this power is a row's pull on its neighbours, so that a few gather the rest.
-FAME = 4
+# It has a floor, or a small cluster could be drawn along a weak link into a large one.
+FAME, LEAST_FAME = 8, 0.08
 # Eigenvalues closer than this differ by rounding alone.
 ROUNDING = 1e-5
 # The filter damps eigenvalues from LOWEST up to the least one found so far.
@@ -47,7 +48,9 @@ def neighbour_graph(points: np.ndarray, neighbours: int, *, mutual: bool) -> spa
     weights = np.exp(-distances / reach) / (np.arange(neighbours, dtype=np.float32) + RANK_OFFSET)
     starts = np.arange(len(points) + 1, dtype=np.int32) * neighbours
     links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(points),) * 2)
+    # Transposing sorts each row's columns, and sorted matrices are combined far more quickly.
     back = links.T.tocsr()
+    links = back.T.tocsr()
     graph = links + back
     if mutual:
         graph += 2 * MUTUAL_WEIGHT * links.multiply(back).sqrt()
@@ -90,7 +93,7 @@ def walk_coordinates(values: np.ndarray, modes: np.ndarray, count: int) -> np.nd
 def _coarsening(graph: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:
     """Rows by cells, with orthonormal columns. Rows that follow the same neighbour are a cell."""
     rows = graph.shape[0]
-    pull = graph.data * (rng.random(rows, dtype=np.float32) ** FAME)[graph.indices]
+    pull = graph.data * (rng.random(rows, dtype=np.float32) ** FAME + LEAST_FAME)[graph.indices]
     mask = (1 << rows.bit_length()) - 1
     keys = pull.view(np.int32) & ~mask | graph.indices
     cells = renumbered(np.maximum.reduceat(keys, graph.indptr[:-1]) & mask)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.linalg import TINY
+from viewkeel.model.stages.linalg import TINY, row_chunks
 
 # A view with a smaller share of non-zero cells, and enough columns, is taken for counts.
 COUNTS_DENSITY = 0.1
@@ -66,11 +66,8 @@ def standardise(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     low, middle, high = _bulk(sample[:: len(sample) // FENCE_ROWS + 1])
     sample -= middle
-    sample[np.isnan(sample)] = 0
     fence = np.where(high > low, FENCE_WIDTHS * (high - low), np.inf)
-    beyond = np.count_nonzero(np.abs(sample) > fence, axis=1)
-    sample[beyond > max(WILD_SHARE * np.count_nonzero(high > low), WILD_CELLS)] = 0
-    np.clip(sample, -fence, fence, out=sample)
+    _fence_in(sample, fence, max(WILD_SHARE * np.count_nonzero(high > low), WILD_CELLS))
 
     extent = np.ptp(sample, axis=0)
     varies = extent > np.maximum(RELATIVE_RESOLUTION * np.abs(middle), RESOLUTION)
@@ -85,6 +82,18 @@ def standardise(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scale = 1 / np.where(varies, spread + floor, np.inf)
     sample *= extent * scale
     return middle + mean * extent, scale.astype(np.float32)
+
+
+def _fence_in(sample: np.ndarray, fence: np.ndarray, most_beyond: float) -> None:
+    """Gaps become zero, and so does a row with too many cells past the fence."""
+    for chunk in row_chunks(*sample.shape):
+        rows = sample[chunk]
+        rows[np.isnan(rows)] = 0
+        beyond = np.abs(rows) > fence
+        if beyond.any():
+            places, columns = np.divmod(np.flatnonzero(beyond), len(fence))
+            rows[places, columns] = np.copysign(fence[columns], rows[places, columns])
+            rows[np.flatnonzero(np.bincount(places) > most_beyond)] = 0
 
 
 def _bulk(rows: np.ndarray) -> np.ndarray:
