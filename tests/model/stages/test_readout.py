@@ -29,7 +29,7 @@ def test_neighbours_match_a_full_sort():
 
 
 def test_modes_match_a_dense_solver_with_repeated_eigenvalues():
-    graph = neighbour_graph(embedded([100] * 6)[0], 10, mutual=True)
+    graph = neighbour_graph(*nearest_neighbours(embedded([100] * 6)[0], 10), mutual=True)
     values, _ = leading_modes(graph, 18, np.random.default_rng(0))
     np.testing.assert_allclose(values[:6], 1, atol=1e-4)
     np.testing.assert_allclose(

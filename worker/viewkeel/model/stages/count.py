@@ -9,6 +9,7 @@ from viewkeel.model.stages.directions import group_rows
 from viewkeel.model.stages.graph import leading_modes, neighbour_graph, walk_coordinates
 from viewkeel.model.stages.kmeans import group_means
 from viewkeel.model.stages.linalg import TINY, sample_rows, squared_distances
+from viewkeel.model.stages.neighbours import nearest_neighbours
 
 MOST_ROWS = 3_000
 MOST_CLUSTERS = 150
@@ -38,11 +39,11 @@ def count_clusters(points: np.ndarray, rng: np.random.Generator) -> int:
     most = min(MOST_CLUSTERS, len(points) // FEWEST_ROWS_PER_CLUSTER)
     if most < 2:
         return 1
-    graph = neighbour_graph(points, min(NEIGHBOURS, len(points) // 2), mutual=True)
+    graph = neighbour_graph(
+        *nearest_neighbours(points, min(NEIGHBOURS, len(points) // 2)), mutual=True
+    )
     values, modes = leading_modes(graph, most + 1, rng)
-    fading = np.maximum(1 - values, 0) + SLOWEST_FADING
-    # By count: gaps[k] lies after the k-th eigenvalue.
-    gaps = np.concatenate([[0, 0], fading[2:] / fading[1:-1]])
+    gaps = spectral_gaps(values)
     if gaps.max() > CLEAR_GAP:
         return int(np.flatnonzero(gaps > CLEAR_GAP)[-1])
 
@@ -62,6 +63,12 @@ def count_clusters(points: np.ndarray, rng: np.random.Generator) -> int:
         trials.append((score, count, silhouette))
     _, count, silhouette = max(trials)
     return count if silhouette >= LEAST_SILHOUETTE else 1
+
+
+def spectral_gaps(values: np.ndarray) -> np.ndarray:
+    """By count, from 0: how many times faster the next mode fades than the last."""
+    fading = np.maximum(1 - values, 0) + SLOWEST_FADING
+    return np.concatenate([[0, 0], fading[2:] / fading[1:-1]])
 
 
 def _modularity(graph: sparse.csr_array, clusters: np.ndarray) -> float:

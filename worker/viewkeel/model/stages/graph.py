@@ -10,7 +10,6 @@ from viewkeel.model.stages.linalg import (
     renumbered,
     unit_rows,
 )
-from viewkeel.model.stages.neighbours import nearest_neighbours
 
 # A link's weight falls as 1 / (rank + RANK_OFFSET): graphs of every size, averaged into one.
 RANK_OFFSET = 6
@@ -41,13 +40,15 @@ LAST_WEIGHTS, CLUSTER_SIZES = (0.5, 0.72), (60, 300)
 LAST_VALUE_RANGE = (0.01, 1 - ROUNDING)
 
 
-def neighbour_graph(points: np.ndarray, neighbours: int, *, mutual: bool) -> sparse.csr_array:
+def neighbour_graph(
+    nearest: np.ndarray, distances: np.ndarray, *, mutual: bool
+) -> sparse.csr_array:
     """Symmetric weights, scaled so that the largest eigenvalue is 1."""
-    nearest, distances = nearest_neighbours(points, neighbours)
+    rows, neighbours = nearest.shape
     reach = REACH * distances[:, [min(NEAR_RANK, neighbours // 2)]] + LEAST_REACH
     weights = np.exp(-distances / reach) / (np.arange(neighbours, dtype=np.float32) + RANK_OFFSET)
-    starts = np.arange(len(points) + 1, dtype=np.int32) * neighbours
-    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(points),) * 2)
+    starts = np.arange(rows + 1, dtype=np.int32) * neighbours
+    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (rows, rows))
     # Transposing sorts each row's columns, and sorted matrices are combined far more quickly.
     back = links.T.tocsr()
     links = back.T.tocsr()

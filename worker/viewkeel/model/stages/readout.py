@@ -3,10 +3,11 @@
 import numpy as np
 
 from viewkeel.model.spec import ClusterCount
-from viewkeel.model.stages.count import count_clusters
+from viewkeel.model.stages.count import CLEAR_GAP, NEIGHBOURS, count_clusters, spectral_gaps
 from viewkeel.model.stages.directions import group_rows
 from viewkeel.model.stages.graph import ROUNDING, leading_modes, neighbour_graph, walk_coordinates
 from viewkeel.model.stages.linalg import renumbered, unit_rows
+from viewkeel.model.stages.neighbours import nearest_neighbours
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.threads import one_blas_thread
 from viewkeel.model.stages.votes import votes
@@ -64,10 +65,19 @@ def _graph_coordinates(
 ) -> np.ndarray:
     size = len(points) // count
     neighbours = min(round(NEIGHBOURS_PER_ROOT * size**0.5), MOST_NEIGHBOURS, size)
-    graph = neighbour_graph(points, neighbours, mutual=options.mutual)
+    nearest, distances = nearest_neighbours(points, neighbours)
+    # A cluster with fewer rows than each has links stands apart only on a sparser graph.
+    if neighbours > NEIGHBOURS:
+        graph = neighbour_graph(
+            nearest[:, :NEIGHBOURS], distances[:, :NEIGHBOURS], mutual=options.mutual
+        )
+        values, modes = leading_modes(graph, count + 1, rng)
+        if spectral_gaps(values)[-1] > CLEAR_GAP:
+            return modes[:, :count]
+    graph = neighbour_graph(nearest, distances, mutual=options.mutual)
     values, modes = leading_modes(graph, count + min(2 * count, MOST_EXTRA_MODES), rng)
     last, following = 1 + ROUNDING - values[[count - 1, min(count, len(values) - 1)]]
     if following > DECISIVE_GAP * last:
-        return unit_rows(modes[:, :count])
+        return modes[:, :count]
     walk = walk_coordinates(values, modes, count)
     return np.hstack([walk, EMBEDDING_WEIGHT * points[:, :EMBEDDING_COLUMNS]])
