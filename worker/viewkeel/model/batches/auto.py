@@ -258,7 +258,8 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             schedule.reopen(capacity(self._count))
         elif findings.newborn or (views_changed and schedule.rows > self.warmup_rows):
             schedule.open_until = 0
-        schedule.plan(len(memory), capacity(self._count) * self.options.schedule)
+        churn = 1 if upheaval else findings.alignment.churn
+        schedule.plan(len(memory), capacity(self._count) * self.options.schedule, churn)
 
         at_rest = schedule.due is None and self.options.glance
         self.glance = fit_glance(self.labeller, memory) if at_rest else None

@@ -7,6 +7,8 @@ GROWTH = 0.4
 # ...and amount to this share of the memory, until they would have filled it this many times.
 MEMORY_SHARE = 0.2
 FILLS = 1.5
+# Once is enough if a review then moves no more than this share of the rows.
+STILL = 0.005
 # An alarm waits for this many rows; for more each time that it rings again at once.
 LEAST_PATIENCE, MOST_PATIENCE = 50, 1_600
 # A concept that has only begun to show is given these rows, or its neighbours would absorb it.
@@ -38,8 +40,9 @@ class Schedule(msgspec.Struct):
         self.patience = min(2 * self.patience, MOST_PATIENCE) if again else LEAST_PATIENCE
         self.upheaval = self.rows - fresh
 
-    def plan(self, remembered: int, capacity: int) -> None:
-        """Set the next review, having just done one."""
+    def plan(self, remembered: int, capacity: int, churn: float) -> None:
+        """Set the next review, having just done one that moved the share `churn` of the rows."""
         since, self.reviewed = self.rows - self.upheaval, self.rows
         gap = int(max(GROWTH * since, MEMORY_SHARE * remembered))
-        self.due = self.rows + gap if since < FILLS * capacity else None
+        fills = FILLS if churn > STILL else 1
+        self.due = self.rows + gap if since < fills * capacity else None

@@ -4,12 +4,14 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.kmeans import averaging, lloyd, nearest_centre
-from viewkeel.model.stages.linalg import TINY, row_chunks, sample_rows, squared_lengths
+from viewkeel.model.stages.kmeans import averaging, group_means
+from viewkeel.model.stages.linalg import TINY, row_chunks, squared_lengths
 from viewkeel.model.stages.threads import one_blas_thread
 
 ANCHORS = 400
-FEWEST_PER_CLUSTER, MOST_PER_CLUSTER = 6, 48
+MOST_PER_CLUSTER = 48
+# Many clusters get more anchors, up to this number, but each of them this range at the least.
+MANY_ANCHORS, FEWEST_PER_CLUSTER = 1_000, (2, 6)
 ROUNDS = 3
 
 
@@ -30,16 +32,30 @@ def place_anchors(
     `clusters` numbers the rows' clusters from 0, without gaps. Every cluster has the same number
     of anchors, in one run; a small one repeats its own.
     """
-    count = int(clusters.max()) + 1
-    each = int(np.clip(ANCHORS // count, FEWEST_PER_CLUSTER, MOST_PER_CLUSTER))
-    cells, slots = np.empty(len(clusters), np.int64), []
-    for cluster in range(count):
-        rows = np.flatnonzero(clusters == cluster)
-        points = embedding[rows]
-        centres = lloyd(points, points[sample_rows(len(rows), each, rng)], ROUNDS)[0]
-        cells[rows] = cluster * each + nearest_centre(points, centres)
-        slots.append(np.resize(np.unique(cells[rows]), each))
-    return averaging(cells, count * each).tocsr()[np.concatenate(slots)]
+    sizes = np.bincount(clusters)
+    count, starts = len(sizes), np.cumsum(sizes) - sizes
+    fewest = np.clip(MANY_ANCHORS // count, *FEWEST_PER_CLUSTER)
+    each = int(np.clip(ANCHORS // count, fewest, MOST_PER_CLUSTER))
+    # Lloyd's rounds within every cluster at once, from its first rows in a random order.
+    order = np.lexsort((rng.random(len(clusters)), clusters))
+    points = np.column_stack([embedding[order], np.ones(len(order), np.float32)])
+    centres = points[starts[:, None] + np.arange(each) % sizes[:, None], :-1]
+    for turn in range(ROUNDS + 1):
+        rivals = with_offsets(centres.reshape(count * each, -1)).reshape(count, each, -1)
+        runs = zip(np.split(points, starts[1:]), rivals, strict=True)
+        cells = np.concatenate([(run @ own.T).argmax(axis=1) for run, own in runs])
+        cells += clusters[order] * each
+        slots = _filled_slots(cells, count, each)
+        if turn < ROUNDS:
+            centres = group_means(points, cells, count * each)[slots, :-1]
+    return averaging(cells[np.argsort(order)], count * each).tocsr()[slots]
+
+
+def _filled_slots(cells: np.ndarray, count: int, each: int) -> np.ndarray:
+    """For each cluster, its cells that have rows, repeated to make up `each`."""
+    filled = np.flatnonzero(np.bincount(cells))
+    counts = np.bincount(filled // each, minlength=count)[:, None]
+    return filled[np.cumsum(counts)[:, None] - counts + np.arange(each) % counts].ravel()
 
 
 def with_offsets(points: np.ndarray) -> np.ndarray:

@@ -17,8 +17,18 @@ def log_misfit(misfits: np.ndarray) -> np.ndarray:
 
 def norm_of(logs: np.ndarray) -> np.ndarray:
     """The middle and the spread, both unmoved by a few wild values."""
-    middle, upper = np.quantile(logs, [0.5, 0.9]) if len(logs) else (0, np.inf)
-    return np.array([middle, max((upper - middle) / STRANGE, LEAST_SPREAD)], np.float32)
+    if not len(logs):
+        return np.array([0, np.inf], np.float32)
+    return norms_of(logs, np.zeros(len(logs), np.intp))[0]
+
+
+def norms_of(logs: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A row with the norm of each group. They are numbered from 0 without gaps."""
+    sizes = np.bincount(groups)
+    ranks = np.cumsum(sizes) - sizes + np.outer([0.5, 0.9], sizes - 1)
+    middle, upper = np.interp(ranks, np.arange(len(logs)), logs[np.lexsort((logs, groups))])
+    spread = np.maximum((upper - middle) / STRANGE, LEAST_SPREAD)
+    return np.column_stack([middle, spread]).astype(np.float32)
 
 
 def fence_of(logs: np.ndarray) -> float:

@@ -26,7 +26,7 @@ ODD_SHARE, CLOSE_SHARE = 0.01, 0.005
 # of the rows. The anchors were placed on these very rows, so their errors count more.
 EXCESS_ERRORS, HOME_ADVANTAGE = 0.002, 3.0
 # Where this share of the mirrored rows are outliers, there is empty space within a cluster's reach.
-HOLLOW = 0.02
+HOLLOW, MIRRORED_ROWS = 0.02, 1_000
 # A glance that settles less than this share of the rows saves no time.
 LEAST_SETTLED = 0.6
 
@@ -91,7 +91,10 @@ def fit_glance(labeller: Labeller, memory: Sample) -> Glance | None:
     codes, clusters = codes.take(whole), np.searchsorted(labeller.ids, memory.labels[whole])
     if len(clusters) < FEWEST_ROWS or len(np.unique(clusters)) < count:
         return None
-    if labeller.read_codes(_mirrored(codes, clusters)).outliers.mean() > HOLLOW:
+    mirrored = _mirrored(codes, clusters).take(
+        slice(None, None, len(clusters) // MIRRORED_ROWS + 1)
+    )
+    if labeller.read_codes(mirrored).outliers.mean() > HOLLOW:
         return None
 
     # The clusters' weights add up to zero, so the last one's say nothing new.

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.stages.misfit import fence_of, log_misfit, norm_of
+from viewkeel.model.stages.misfit import fence_of, log_misfit, norm_of, norms_of
 
 # Rows whose median strangeness is below this are as usual.
 ORDINARY = 0.5
@@ -48,7 +48,7 @@ def fit_norms(
     norms = Norms(weights, np.exp(by_view[:, 0]), by_view[:0], by_view, 0)
     logs = norms.overall(misfits, known)
     sizes = np.bincount(clusters)
-    own = np.array([norm_of(logs[clusters == cluster]) for cluster in range(len(sizes))])
+    own = norms_of(logs, clusters)
     trust = (sizes / (sizes + PRIOR_ROWS)).astype(np.float32)[:, None]
     norms.by_cluster = trust * own + (1 - trust) * norm_of(logs)
     middle, tail = np.quantile(logs, [0.5, TAIL])
