@@ -160,3 +160,18 @@ def test_births_end_at_the_limit_on_clusters(monkeypatch, limit):
     feed(model, 0, 1_000, views=[view[TRUTH < 9] for view in VIEWS])
     feed(model, 2_000, 3_000, 500)
     assert len(model.summaries()) == limit
+
+
+def test_a_new_class_is_seen_in_views_whose_noise_outweighs_it():
+    views, truth = blobs(3_500, widths=(768, 384), clusters=8, noise=2.5)
+    rows = np.flatnonzero((truth < 7) | (np.arange(len(truth)) >= 3_000))
+    views, truth, model = [view[rows] for view in views], truth[rows], new("auto")
+    feed(model, 0, len(rows) - 500, views=views)
+    (update,) = feed(model, len(rows) - 500, len(rows), views=views)
+    assert [event.kind for event in update.events] == ["birth"]
+    assert accuracy(truth[-500:], update.labelling.labels) > 0.99
+
+
+def test_plain_clusters_need_only_two_solves():
+    updates = feed(new(), 0, 12_000, 2_000)
+    assert [bool(update.figures.solver) for update in updates] == [True] * 2 + [False] * 4

@@ -23,6 +23,8 @@ USUAL_HUDDLED, USUAL_OUTLIERS = 0.1, 0.01
 # A row that fits poorly is huddled if this many of the last such rows are nearer than its anchor.
 HUDDLE, STRANGERS = 4, 64
 MOST_COMPARED = 128
+# The same for remote rows, which add less so that enough for a birth have come by the alarm.
+REMOTE_STRAIN, USUAL_REMOTE, REMOTE_ROWS = 0.7, 0.02, 1_000
 
 _NONE = partial(np.zeros, 0, np.float32)
 
@@ -38,6 +40,7 @@ class Watch(msgspec.Struct):
     view_strain: np.ndarray = msgspec.field(default_factory=_NONE)
     huddle_strain: float = 0.0
     outlier_strain: float = 0.0
+    remote_strain: float = 0.0
     # The greatest of them all.
     strain: float = 0.0
     # The last rows that fitted poorly.
@@ -46,6 +49,9 @@ class Watch(msgspec.Struct):
     strays: float = 0.0
     # The recent share of strange rows.
     strange: float = 0.0
+    # The recent share of remote rows, and its lowest since the last review, which is no news.
+    remote: float = 0.0
+    tolerated: float = 0.0
 
     @property
     def drift(self) -> float:
@@ -58,6 +64,8 @@ class Watch(msgspec.Struct):
             strangers=np.zeros((0, labeller.anchors.points.shape[1] - 1), np.float16),
             strays=strays,
             strange=self.strange,
+            remote=self.remote,
+            tolerated=self.remote,
         )
 
     def observe(self, labeller: Labeller, reading: Reading, chosen: np.ndarray) -> None:
@@ -76,11 +84,20 @@ class Watch(msgspec.Struct):
             self.huddle_strain = max(self.huddle_strain + ROW_STRAIN * excess, 0.0)
         excess = rows * (1 - USUAL_OUTLIERS - 1.5 * self.strays) - int(np.count_nonzero(fits))
         self.outlier_strain = max(self.outlier_strain + ROW_STRAIN * excess, 0.0)
+        self._count_remote(int(np.count_nonzero(fits & reading.remote)), rows)
 
         strains = [np.maximum(s, 0, out=s).max() for s in (self.view_strain, self.anchor_strain)]
-        self.strain = float(max(*strains, self.huddle_strain, self.outlier_strain))
+        self.strain = float(
+            max(*strains, self.huddle_strain, self.outlier_strain, self.remote_strain)
+        )
         strange = int(np.count_nonzero(watched & (reading.strangeness > STRANGE))) / rows
-        self.strange += (strange - self.strange) * (1 - (1 - 1 / DRIFT_ROWS) ** rows)
+        self.strange = _recent(self.strange, strange, rows, DRIFT_ROWS)
+
+    def _count_remote(self, remote: int, rows: int) -> None:
+        excess = remote - rows * (USUAL_REMOTE + 1.5 * self.tolerated)
+        self.remote_strain = max(self.remote_strain + REMOTE_STRAIN * excess, 0.0)
+        self.remote = _recent(self.remote, remote / rows, rows, REMOTE_ROWS)
+        self.tolerated = min(self.tolerated, self.remote)
 
     def _huddled(self, labeller: Labeller, reading: Reading, rows: np.ndarray) -> int:
         """Rows that fit poorly by chance are scattered; those of a new concept keep together."""
@@ -92,6 +109,11 @@ class Watch(msgspec.Struct):
         nearer &= (ago > 0) & (ago <= STRANGERS)
         self.strangers = pool[-STRANGERS:].astype(np.float16)
         return int(np.count_nonzero(nearer.sum(axis=1) >= HUDDLE))
+
+
+def _recent(average: float, share: float, rows: int, window: int) -> float:
+    """An average over about `window` rows, after `rows` more that had this `share`."""
+    return average + (share - average) * (1 - (1 - 1 / window) ** rows)
 
 
 def _crowding(shares: np.ndarray, chosen: np.ndarray) -> np.ndarray:

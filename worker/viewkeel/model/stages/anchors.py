@@ -16,10 +16,12 @@ ROUNDS = 3
 
 
 class Match(msgspec.Struct):
-    """For each row: its cluster's index, its anchor, and in [0, 1] how clearly that cluster won."""
+    """For each row: its cluster's index, its anchor, the squared distance to that, and in [0, 1]
+    how clearly the cluster won."""
 
     clusters: np.ndarray
     anchors: np.ndarray
+    distances: np.ndarray
     margin: np.ndarray
 
 
@@ -78,5 +80,6 @@ def match_anchors(embedding: np.ndarray, points: np.ndarray, clusters: int) -> M
         # On short rows numpy's argmax is much quicker than its max.
         second[chunk] = closeness[each_row, closeness.argmax(axis=1)]
     half = squared_lengths(embedding) / 2
-    margin = 1 - np.maximum(half - best, 0) / np.maximum(half - second, TINY)
-    return Match(anchors // each, anchors, np.clip(margin, 0, 1))
+    distances = 2 * np.maximum(half - best, 0)
+    margin = 1 - distances / np.maximum(2 * (half - second), TINY)
+    return Match(anchors // each, anchors, distances, np.clip(margin, 0, 1))

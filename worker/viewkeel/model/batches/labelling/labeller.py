@@ -1,13 +1,13 @@
 """All that is needed to label a row. It changes only at a review."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
 
 from viewkeel.model.batches.labelling.anchors import Anchors, fit_anchors
 from viewkeel.model.batches.labelling.encoder import Codes, Encoder, encode
-from viewkeel.model.batches.labelling.norms import Norms, fit_norms
+from viewkeel.model.batches.labelling.norms import Norms, fit_norms, fit_reaches
 from viewkeel.model.batches.memory import seniority
 from viewkeel.model.stages.anchors import Match, match_anchors, with_offsets
 from viewkeel.model.stages.kmeans import group_means
@@ -31,6 +31,8 @@ class Reading(msgspec.Struct, kw_only=True):
     confidence: np.ndarray
     strangeness: np.ndarray
     outliers: np.ndarray
+    # Whether a row is past its cluster's reach. The embedding is less noisy than a wide view.
+    remote: np.ndarray
     # Rows by views; 0 where a view is absent.
     view_strangeness: np.ndarray
 
@@ -42,6 +44,7 @@ class Labeller(msgspec.Struct, dict=True):
     anchors: Anchors
     norms: Norms
     ids: np.ndarray
+    reaches: np.ndarray = msgspec.field(default_factory=partial(np.full, 1, np.inf))
 
     @property
     def view_names(self) -> list[str]:
@@ -75,6 +78,7 @@ class Labeller(msgspec.Struct, dict=True):
             confidence=np.sqrt(match.margin * self.anchors.firmness[match.anchors].clip(max=1)),
             strangeness=strangeness,
             outliers=(logs > self.norms.fence) & (strangeness > OUTLYING),
+            remote=match.distances > self.reaches.take(match.clusters, mode="clip"),
             view_strangeness=self.norms.view_strangeness(misfits) * known,
         )
 
@@ -97,7 +101,7 @@ def fit_labeller(
 ) -> Labeller:
     ids, clusters = np.unique(labels, return_inverse=True)
     misfits, known = np.empty_like(codes.leftover), np.empty_like(codes.present)
-    firmness = np.zeros(len(labels), np.float32)
+    firmness, distances = np.zeros((2, len(labels)), np.float32)
     # Each half of the rows is measured against the other's anchors, as rows to come will be.
     odd = seniority(clusters) % 2 == 1
     alone = np.bincount(clusters)[clusters] == 1
@@ -107,14 +111,15 @@ def fit_labeller(
             embedding[other], codes.take(other), clusters[other], firmness[other], rng
         )
         match = anchors.match(embedding[half])
-        firmness[half] = _hold(match, clusters[half])
+        firmness[half], distances[half] = _hold(match, clusters[half]), match.distances
         misfits[half], known[half] = anchors.misfits(codes.take(half), match.anchors)
     # The centres doubt a part of a cluster that lies nearer to another.
     count = len(ids)
     centres = with_offsets(group_means(embedding, clusters, count))
     firmness *= _hold(match_anchors(embedding, centres, count), clusters) ** 2
     norms = fit_norms(misfits, known, clusters, encoder.fusion.view_weights)
-    return Labeller(encoder, fit_anchors(embedding, codes, clusters, firmness, rng), norms, ids)
+    anchors = fit_anchors(embedding, codes, clusters, firmness, rng)
+    return Labeller(encoder, anchors, norms, ids, fit_reaches(distances, clusters))
 
 
 def _hold(match: Match, clusters: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.stages.misfit import fence_of, log_misfit, norm_of, norms_of
+from viewkeel.model.stages.misfit import STRANGE, fence_of, log_misfit, norm_of, norms_of
 
 # Rows whose median strangeness is below this are as usual.
 ORDINARY = 0.5
@@ -14,6 +14,7 @@ TAIL, TAIL_MARGIN = 0.98, 0.7
 LEAST_FENCE = float(np.log(0.06))
 # A cluster's own norm counts for as much as the common one once it has this many rows.
 PRIOR_ROWS = 15
+REMOTE_SHARE = 0.01
 
 
 class Norms(msgspec.Struct):
@@ -47,11 +48,22 @@ def fit_norms(
     weights = np.maximum(view_weights, 1e-6).astype(np.float32)
     norms = Norms(weights, np.exp(by_view[:, 0]), by_view[:0], by_view, 0)
     logs = norms.overall(misfits, known)
-    sizes = np.bincount(clusters)
-    own = norms_of(logs, clusters)
-    trust = (sizes / (sizes + PRIOR_ROWS)).astype(np.float32)[:, None]
-    norms.by_cluster = trust * own + (1 - trust) * norm_of(logs)
+    norms.by_cluster = _by_cluster(logs, clusters)
     middle, tail = np.quantile(logs, [0.5, TAIL])
     margin = TAIL_MARGIN + 3 / np.sqrt(len(logs))
     norms.fence = max(float(tail + margin * (tail - middle)), fence_of(logs), LEAST_FENCE)
     return norms
+
+
+def fit_reaches(distances: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """By cluster, the squared distance from an anchor, in the embedding, that few rows pass."""
+    logs = log_misfit(distances)
+    middles, spreads = _by_cluster(logs, clusters).T
+    tail = np.quantile((logs - middles[clusters]) / spreads[clusters], 1 - REMOTE_SHARE)
+    return np.exp(middles + max(float(tail), STRANGE) * spreads)
+
+
+def _by_cluster(logs: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    sizes = np.bincount(clusters)
+    trust = (sizes / (sizes + PRIOR_ROWS)).astype(np.float32)[:, None]
+    return trust * norms_of(logs, clusters) + (1 - trust) * norm_of(logs)
