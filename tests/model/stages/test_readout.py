@@ -28,6 +28,23 @@ def test_neighbours_match_a_full_sort():
     np.testing.assert_allclose(distances, np.take_along_axis(exact, nearest, 1), rtol=1e-3)
 
 
+def test_a_search_by_cells_finds_nearly_every_neighbour():
+    points = embedded([500] * 4)[0]
+    nearest = nearest_neighbours(points, 10)[0]
+    exact = np.argsort(cdist(points, points))[:, 1:11]
+    assert (nearest[:, :, None] == exact[:, None]).sum() > 0.93 * exact.size
+    assert not (nearest == np.arange(2000)[:, None]).any()
+
+
+def test_coarse_graphs_keep_the_modes_of_small_clusters():
+    points = embedded([1200, 600, 20, 20])[0]
+    graph = neighbour_graph(*nearest_neighbours(points - points.mean(axis=0), 30), mutual=True)
+    exact = np.linalg.eigvalsh(graph.toarray())[::-1][:4]
+    for seed in range(12):
+        values, _ = leading_modes(graph, 12, np.random.default_rng(seed))
+        np.testing.assert_allclose(values[:4], exact, atol=0.003)
+
+
 def test_modes_match_a_dense_solver_with_repeated_eigenvalues():
     graph = neighbour_graph(*nearest_neighbours(embedded([100] * 6)[0], 10), mutual=True)
     values, _ = leading_modes(graph, 18, np.random.default_rng(0))
@@ -44,6 +61,18 @@ def test_the_graph_follows_shapes_that_k_means_cuts():
     rings = (radii * [np.cos(angles), np.sin(angles)]).T.astype(np.float32)
     assert accuracy(truth, read(rings, 2)) == 1
     assert accuracy(truth, read(rings, 2, graph=False)) < 0.8
+
+
+def test_clusters_with_fewer_rows_than_links_are_kept_apart():
+    points, truth = embedded([400, 12, 12])
+    assert accuracy(truth, read(points - points.mean(axis=0), 3)) > 0.99
+
+
+def test_hundreds_of_noisy_clusters_are_found():
+    rng = np.random.default_rng(0)
+    truth = np.arange(4500) % 300
+    points = rng.normal(size=(300, 150))[truth] + rng.normal(0, 1.7, (4500, 150))
+    assert accuracy(truth, read(unit_rows(points.astype(np.float32)), 300)) > 0.95
 
 
 def test_copies_of_rows_change_nothing():

@@ -33,7 +33,7 @@ ROUNDING = 1e-5
 LOWEST, FIRST_CUT, CUT_RANGE = -0.7, 0.5, (0.2, 0.9999)
 # Each pass raises the leading eigenvectors over the damped ones by about e to this power.
 AMPLIFICATION = 4.5
-MOST_DEGREE = 40
+MOST_DEGREE = 16
 # The walk runs until the last cluster's mode has faded to a weight in this range. It is shorter
 # where clusters have more rows, because the later modes then hold less chance.
 LAST_WEIGHTS, CLUSTER_SIZES = (0.5, 0.72), (60, 300)

@@ -45,11 +45,9 @@ def group_means(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarra
     return group_sums(points, groups, count) / sizes[:, None]
 
 
-def seed_centres(
-    points: np.ndarray, count: int, rng: np.random.Generator, given: np.ndarray | None = None
-) -> np.ndarray:
-    """Greedy k-means++, adding to `given` until there are `count` or no distinct point is left."""
-    centres = list(points[rng.integers(len(points), size=1)] if given is None else given)
+def seed_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++, until there are `count` centres or no distinct point is left."""
+    centres = list(points[rng.integers(len(points), size=1)])
     costs = squared_distances(np.array(centres), points).min(axis=0)
     left, right = distance_factors(points)
     # With many clusters, the last few are hard to hit.

@@ -62,7 +62,7 @@ def _cells(
     reach = np.quantile(to_border[cells[tried, None], neighbours], RECALL)
     for cell, distances in enumerate(to_border):
         outside = np.flatnonzero(cells != cell)
-        wanted = max(FEWEST_OUTSIDE, np.count_nonzero(distances[outside] <= reach))
+        wanted = max(FEWEST_OUTSIDE, int(np.count_nonzero(distances[outside] <= reach)))
         if wanted < len(outside):
             outside = outside[np.argpartition(distances[outside], wanted)[:wanted]]
         yield np.flatnonzero(cells == cell), outside

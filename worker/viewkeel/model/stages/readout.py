@@ -39,7 +39,7 @@ def read_out(
 ) -> np.ndarray:
     """Each row's cluster, numbered from 0 without gaps; there are at most `clusters`.
 
-    `warm` holds the rows' present labels (any integers; negative for none). The result that
+    `warm` holds the rows' present labels (-1 for none). The result that
     starts from them is kept unless a fresh start is clearly better.
     """
     # Copies of a row would be each other's only neighbours.
@@ -54,7 +54,8 @@ def read_out(
     else:
         points = unit_rows(embedding[distinct])
     if warm is not None:
-        warm = renumbered(np.append(0, np.maximum(warm[distinct] + 1, 0)))[1:] - 1
+        warm = warm[distinct]
+        warm[warm >= 0] = renumbered(warm[warm >= 0])
     if count <= MOST_VOTED_CLUSTERS:
         points = votes(points, count, rng)
     return group_rows(points, count, rng, warm)[copies]
@@ -68,9 +69,8 @@ def _graph_coordinates(
     nearest, distances = nearest_neighbours(points, neighbours)
     # A cluster with fewer rows than each has links stands apart only on a sparser graph.
     if neighbours > NEIGHBOURS:
-        graph = neighbour_graph(
-            nearest[:, :NEIGHBOURS], distances[:, :NEIGHBOURS], mutual=options.mutual
-        )
+        few = np.s_[:, :NEIGHBOURS]
+        graph = neighbour_graph(nearest[few], distances[few], mutual=options.mutual)
         values, modes = leading_modes(graph, count + 1, rng)
         if spectral_gaps(values)[-1] > CLEAR_GAP:
             return modes[:, :count]

@@ -8,8 +8,11 @@ import numpy as np
 
 from viewkeel.model.stages.linalg import sample_rows, unit_rows
 
+# The runs are fitted on a sample of this size, or larger where there are many clusters.
 TRIAL_ROWS, TRIAL_ROWS_PER_CLUSTER = 1_000, 40
+# Runs cost in proportion to the count, so they share a number of centres.
 MOST_RUNS, CENTRES = 16, 320
+# Each seed is the best of this many draws.
 TRIES = 3
 ROUNDS = 6
 

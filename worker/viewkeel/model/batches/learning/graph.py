@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from viewkeel.model.stages.kmeans import averaging, group_means
-from viewkeel.model.stages.linalg import TINY, row_chunks, sample_rows, squared_distances
+from viewkeel.model.stages.linalg import TINY, distance_factors, row_chunks, sample_rows
 
 LINKS = 6
 # Links lead to at most this many remembered rows, and as many fresh ones.
@@ -79,10 +79,17 @@ def _links(points: np.ndarray, targets: np.ndarray) -> sparse.csr_array:
     """Rows by rows: each links to its nearest others among `targets`, with weights of sum 1."""
     rows, links = len(points), min(LINKS, len(targets) - 1)
     nearest = np.empty((rows, links), np.int64)
+    left, right = distance_factors(points)
+    right = right[targets].T
     for chunk in row_chunks(rows, len(targets)):
-        distances = squared_distances(points[chunk], points[targets])
-        distances[np.arange(rows)[chunk, None] == targets] = np.inf
-        nearest[chunk] = targets[np.argpartition(distances, links - 1)[:, :links]]
+        distances = left[chunk] @ right
+        own = np.flatnonzero((targets >= chunk.start) & (targets < chunk.stop))
+        distances[targets[own] - chunk.start, own] = np.inf
+        # For so few links, repeated minima are several times quicker than a partition.
+        for link in range(links):
+            found = distances.argmin(axis=1)
+            nearest[chunk, link] = targets[found]
+            distances[np.arange(len(found)), found] = np.inf
     weights = np.full(nearest.size, 1 / links, np.float32)
     return sparse.csr_array((weights, nearest.ravel(), np.arange(rows + 1) * links), (rows, rows))
 
