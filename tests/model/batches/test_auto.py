@@ -175,3 +175,14 @@ def test_a_new_class_is_seen_in_views_whose_noise_outweighs_it():
 def test_plain_clusters_need_only_two_solves():
     updates = feed(new(), 0, 12_000, 2_000)
     assert [bool(update.figures.solver) for update in updates] == [True] * 2 + [False] * 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_view_that_drifts_is_not_forgotten_as_a_broken_one(seed):
+    views, truth = blobs(9_600, widths=(16, 8), clusters=5, noise=0.33, seed=seed)
+    rng, model = np.random.default_rng(seed), new(5)
+    progress = np.maximum(np.arange(9_600, dtype=np.float32) - 6_000, 0)[:, None] / 6_000
+    views = [v + progress * rng.standard_normal((5, v.shape[1]), np.float32)[truth] for v in views]
+    labels = labels_of(feed(model, 0, 9_600, 300, views))
+    assert not any(np.isnan(view).any() for view in model.memory.views.values())
+    assert accuracy(truth, labels) > 0.99

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from viewkeel import limits
+from viewkeel.model.batches.labelling.encoder import Codes
 from viewkeel.model.batches.labelling.labeller import Labeller, Reading
 from viewkeel.model.batches.labelling.norms import ORDINARY
 from viewkeel.model.batches.sample import Sample
@@ -54,8 +55,9 @@ def broken_views(labeller: Labeller, reading: Reading, onset: int) -> list[int]:
     misfit = (reading.view_strangeness[onset:] * labeller.leanings).sum(axis=0)
     suspects = [int(view) for view in np.argsort(-misfit) if misfit[view] > BROKEN * present[view]]
     for count in range(1, min(len(suspects), int(np.count_nonzero(present)) // 2) + 1):
-        if _is_usual(labeller.read_codes(codes.without(suspects[:count])), labeller):
-            return suspects[:count]
+        others = labeller.read_codes(codes.without(suspects[:count]))
+        if _is_usual(others, labeller):
+            return [v for v in suspects[:count] if not _still_tells(labeller, codes, v, others)]
     return []
 
 
@@ -97,6 +99,14 @@ def _mapped(data: np.ndarray, start: np.ndarray, factor: float, end: np.ndarray)
 def _is_usual(reading: Reading, labeller: Labeller) -> bool:
     is_ordinary = bool(np.median(reading.strangeness) < ORDINARY)
     return is_ordinary and is_mixed(reading.clusters, len(labeller.ids))
+
+
+def _still_tells(labeller: Labeller, codes: Codes, view: int, others: Reading) -> bool:
+    """Whether the view alone mostly agrees with the others. Then it has only drifted."""
+    rows = codes.present[:, view] & others.legible
+    agreed = np.count_nonzero(rows & (labeller.anchors.match_alone(codes, view) == others.clusters))
+    chance = 1 / len(labeller.ids)
+    return bool(agreed > (1 + chance) / 2 * np.count_nonzero(rows))
 
 
 def _is_dense(name: str, *samples: Sample) -> bool:
