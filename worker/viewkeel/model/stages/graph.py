@@ -10,7 +10,6 @@ from viewkeel.model.stages.linalg import (
     renumbered,
     unit_rows,
 )
-from viewkeel.model.stages.neighbours import nearest_neighbours
 
 # A link's weight falls as 1 / (rank + RANK_OFFSET): graphs of every size, averaged into one.
 RANK_OFFSET = 6
@@ -26,7 +25,8 @@ DENSE_ROWS = 130
 FEWEST_CELLS, MOST_CELLS = 1.5, 0.8
 COLD_PASSES = 3
 # A random number to this power is a row's pull on its neighbours, so that a few gather the rest.
-FAME = 4
+# It has a floor, or a small cluster could be drawn along a weak link into a large one.
+FAME, LEAST_FAME = 8, 0.08
 # Eigenvalues closer than this differ by rounding alone.
 ROUNDING = 1e-5
 # The filter damps eigenvalues from LOWEST up to the least one found so far.
@@ -40,14 +40,18 @@ LAST_WEIGHTS, CLUSTER_SIZES = (0.5, 0.72), (60, 300)
 LAST_VALUE_RANGE = (0.01, 1 - ROUNDING)
 
 
-def neighbour_graph(points: np.ndarray, neighbours: int, *, mutual: bool) -> sparse.csr_array:
+def neighbour_graph(
+    nearest: np.ndarray, distances: np.ndarray, *, mutual: bool
+) -> sparse.csr_array:
     """Symmetric weights, scaled so that the largest eigenvalue is 1."""
-    nearest, distances = nearest_neighbours(points, neighbours)
+    rows, neighbours = nearest.shape
     reach = REACH * distances[:, [min(NEAR_RANK, neighbours // 2)]] + LEAST_REACH
     weights = np.exp(-distances / reach) / (np.arange(neighbours, dtype=np.float32) + RANK_OFFSET)
-    starts = np.arange(len(points) + 1, dtype=np.int32) * neighbours
-    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(points),) * 2)
+    starts = np.arange(rows + 1, dtype=np.int32) * neighbours
+    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (rows, rows))
+    # Transposing sorts each row's columns, and sorted matrices are combined far more quickly.
     back = links.T.tocsr()
+    links = back.T.tocsr()
     graph = links + back
     if mutual:
         graph += 2 * MUTUAL_WEIGHT * links.multiply(back).sqrt()
@@ -90,7 +94,7 @@ def walk_coordinates(values: np.ndarray, modes: np.ndarray, count: int) -> np.nd
 def _coarsening(graph: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:
     """Rows by cells, with orthonormal columns. Rows that follow the same neighbour are a cell."""
     rows = graph.shape[0]
-    pull = graph.data * (rng.random(rows, dtype=np.float32) ** FAME)[graph.indices]
+    pull = graph.data * (rng.random(rows, dtype=np.float32) ** FAME + LEAST_FAME)[graph.indices]
     mask = (1 << rows.bit_length()) - 1
     keys = pull.view(np.int32) & ~mask | graph.indices
     cells = renumbered(np.maximum.reduceat(keys, graph.indptr[:-1]) & mask)
