@@ -66,7 +66,9 @@ def bare(servers: str, prefix: str, *_: str) -> None:
             producer.produce(f"{prefix}.labels", msgpack.packb({"ids": ids}))
 
 
-def quix(servers: str, prefix: str, clusters: str, folder: str) -> None:
+def quix(
+    servers: str, prefix: str, clusters: str, folder: str, few_blocks: int = FEW_BLOCKS
+) -> None:
     """Exactly-once mode. The model and the part-filled batch stay in memory, which is fastest."""
     import numpy as np
     from quixstreams import Application
@@ -93,7 +95,7 @@ def quix(servers: str, prefix: str, clusters: str, folder: str) -> None:
         blocks.append(views)
         if len(ids) < BATCH_ROWS:
             return []
-        if len(blocks) < FEW_BLOCKS:
+        if len(blocks) < few_blocks:
             joined = np.block(blocks)  # one copy, but slow on many small blocks
         else:
             joined = np.hstack([np.concatenate(view) for view in zip(*blocks, strict=True)])
@@ -112,6 +114,12 @@ def quix(servers: str, prefix: str, clusters: str, folder: str) -> None:
 def quix_on_one_thread(*arguments: str) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     quix(*arguments)
+
+
+def quix_plainly(*arguments: str) -> None:
+    """The batch is joined as most people would write it, which copies each row twice."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    quix(*arguments, few_blocks=0)
 
 
 def _decoder():

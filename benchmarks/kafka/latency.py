@@ -6,7 +6,8 @@ import time
 import numpy as np
 
 from benchmarks.harness import Bench, Target, print_table, print_targets
-from benchmarks.kafka.loads import WARM_UP_ROWS, Load
+from benchmarks.kafka import loads
+from benchmarks.kafka.loads import NARROW, WARM_UP_ROWS, Load
 from benchmarks.kafka.rig import Rig, rig
 from deploy.kafka.broker import Broker
 
@@ -15,8 +16,8 @@ TICK = 0.005
 
 
 def run(bench: Bench, broker: Broker, full_loads: dict[str, tuple[Load, float]]) -> None:
-    rows = []
-    for shape, (load, full_rate) in full_loads.items():
+    rows, upset = [], (loads.upset(bench), full_loads[NARROW][1])
+    for shape, (load, full_rate) in (full_loads | {"narrow, and a class appears": upset}).items():
         with rig(broker, "viewkeel", load.clusters) as running:
             running.send(load.warm_up)
             running.await_rows(WARM_UP_ROWS)
@@ -30,7 +31,8 @@ def run(bench: Bench, broker: Broker, full_loads: dict[str, tuple[Load, float]])
 
 
 def measure(running: Rig, load: Load, rate: float) -> np.ndarray:
-    messages = load.timed[: int(SECONDS * rate / load.rows_a_message)]
+    # Each message once, since its ids tell when it was sent.
+    messages = list(dict.fromkeys(load.timed))[: int(SECONDS * rate / load.rows_a_message)]
     sent_at = np.zeros(len(messages))
 
     def produce() -> None:

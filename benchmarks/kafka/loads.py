@@ -1,6 +1,6 @@
 """The traffic of the races, encoded beforehand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgpack
 import numpy as np
@@ -11,6 +11,8 @@ from tests.support.topics import batch_message
 
 WIDE, NARROW = "wide rows, 80 a message", "narrow rows, one a message"
 WARM_UP_ROWS = 10_000
+# The rows after the warm-up at which the upset stream gains a class.
+UPSET_AFTER = 50_000
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,20 @@ class Load:
 
 
 def wide(bench: Bench) -> Load:
-    return load_of(stretched(bench.load("fashion"), 14_000 if bench.quick else 60_000), 80)
+    """Sent three times over, so that the wait for a last commit is a small part of the race."""
+    load = load_of(stretched(bench.load("fashion"), 14_000 if bench.quick else 60_000), 80)
+    return load if bench.quick else replace(load, timed=3 * load.timed)
 
 
 def narrow(bench: Bench) -> Load:
     return load_of(stretched(bench.load("segment"), 14_000 if bench.quick else 210_000), 1)
+
+
+def upset(bench: Bench) -> Load:
+    """Narrow rows whose first class comes late, so that the model has to solve again."""
+    data = stretched(bench.load("segment"), 16_000 if bench.quick else 220_000)
+    is_late = np.cumsum(data.truth != data.truth.min()) > WARM_UP_ROWS + UPSET_AFTER
+    return load_of(data.take(is_late | (data.truth != data.truth.min())), 1)
 
 
 def stretched(data: LabelledSet, rows: int) -> LabelledSet:

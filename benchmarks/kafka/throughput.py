@@ -13,6 +13,7 @@ CONTESTANTS = {
     "viewkeel": "viewkeel",
     "quix": "Quix Streams with MiniBatchKMeans",
     "quix_on_one_thread": "the same, with one thread for the model",
+    "quix_plainly": "the same, joining a batch with `concatenate` and `hstack`",
     "bare": "bare consume and decode",
     "stateless": "viewkeel without state writes",
     "unguarded": "viewkeel without state writes or transactions",
@@ -39,7 +40,7 @@ def run(bench: Bench, broker: Broker) -> dict[str, tuple[Load, float]]:
         Target(f"{shape}, over {peer}", r["viewkeel"] / theirs, goal, None, "x", judged)
         for shape, r in rates.items()
         for peer, theirs, goal in (
-            ("the faster Quix Streams", max(r["quix"], r["quix_on_one_thread"]), 2),
+            ("the fastest Quix Streams", max(r[name] for name in r if "quix" in name), 2),
             ("the bare loop", r["bare"], 0.5),
         )
     )
