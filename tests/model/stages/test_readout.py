@@ -7,6 +7,7 @@ from viewkeel.model.stages.graph import leading_modes, neighbour_graph
 from viewkeel.model.stages.linalg import unit_rows
 from viewkeel.model.stages.neighbours import nearest_neighbours
 from viewkeel.model.stages.options import StageOptions
+from viewkeel.model.stages.prepare import fit_projection
 from viewkeel.model.stages.readout import read_out
 from viewkeel.scoring import accuracy
 
@@ -18,6 +19,13 @@ def read(points, clusters, warm=None, **switches):
 def embedded(sizes, **settings):
     [points], truth = blobs(sizes, **settings)
     return unit_rows(points), truth
+
+
+def tempered(sizes):
+    """Centred and evened out as an embedding is, so that a small cluster's links reach others."""
+    [points], truth = blobs(sizes, columns=30)
+    codes = fit_projection(points, np.random.default_rng(0), StageOptions()).encode(points)[0]
+    return unit_rows(codes), truth
 
 
 def test_neighbours_match_a_full_sort():
@@ -37,8 +45,8 @@ def test_a_search_by_cells_finds_nearly_every_neighbour():
 
 
 def test_coarse_graphs_keep_the_modes_of_small_clusters():
-    points = embedded([1200, 600, 20, 20])[0]
-    graph = neighbour_graph(*nearest_neighbours(points - points.mean(axis=0), 30), mutual=True)
+    points = tempered([1200, 600, 20, 20])[0]
+    graph = neighbour_graph(*nearest_neighbours(points, 30), mutual=True)
     exact = np.linalg.eigvalsh(graph.toarray())[::-1][:4]
     for seed in range(12):
         values, _ = leading_modes(graph, 12, np.random.default_rng(seed))
@@ -64,8 +72,8 @@ def test_the_graph_follows_shapes_that_k_means_cuts():
 
 
 def test_clusters_with_fewer_rows_than_links_are_kept_apart():
-    points, truth = embedded([400, 12, 12])
-    assert accuracy(truth, read(points - points.mean(axis=0), 3)) > 0.99
+    points, truth = tempered([400, 12, 12])
+    assert accuracy(truth, read(points, 3)) > 0.99
 
 
 def test_hundreds_of_noisy_clusters_are_found():
