@@ -45,7 +45,12 @@ def onset_of(reading: Reading, labeller: Labeller) -> int:
     totals = np.cumsum(view_evidence(labeller, reading), axis=0)
     totals = np.vstack([np.zeros_like(totals[:1]), totals])
     strain = totals[-1] - totals.min(axis=0)
-    return int(totals[:, strain.argmax()].argmin()) if strain.max() >= SUSPICION else len(totals)
+    if strain.max() < SUSPICION:
+        return len(totals)
+    # Rows that were only a little strange before a sharp change are no part of it.
+    total = totals[:, strain.argmax()]
+    rate = strain.max() / (len(total) - 1 - total.argmin())
+    return int((total - rate / 2 * np.arange(len(total))).argmin())
 
 
 def broken_views(labeller: Labeller, reading: Reading, onset: int) -> list[int]:
