@@ -27,7 +27,7 @@ from viewkeel.model.batches.schedule import Schedule
 from viewkeel.model.batches.watch import ALARM, SUSPICION, Watch
 from viewkeel.model.identity import Register
 from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Event, Figures, Labelling, Update
-from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.clustering.kmeans import group_means
 from viewkeel.model.stages.linalg import sample_rows, squared_lengths
 from viewkeel.model.stages.prepare import present_rows
 from viewkeel.model.stages.threads import one_blas_thread

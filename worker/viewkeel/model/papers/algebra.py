@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from viewkeel.model.stages.kmeans import best_start
+from viewkeel.model.stages.clustering.kmeans import best_start
 from viewkeel.model.stages.linalg import sample_rows
 
 RESTARTS = 10

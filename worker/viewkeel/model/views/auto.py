@@ -8,9 +8,9 @@ import numpy as np
 
 from viewkeel.errors import InputError
 from viewkeel.model.outcome import Update
+from viewkeel.model.stages.clustering.readout import read_out
 from viewkeel.model.stages.fuse import Fusion, fit_fusion
 from viewkeel.model.stages.linalg import sample_rows
-from viewkeel.model.stages.readout import read_out
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix
 from viewkeel.model.views.items import grown, match_items
 from viewkeel.model.views.labelling import label_items

@@ -3,12 +3,12 @@
 import numpy as np
 
 from viewkeel.model.outcome import Labelling
-from viewkeel.model.stages.anchors import match_anchors, with_offsets
+from viewkeel.model.stages.clustering.anchors import match_anchors, with_offsets
+from viewkeel.model.stages.clustering.kmeans import averaging
+from viewkeel.model.stages.clustering.shrinkage import shrunk_anchors
 from viewkeel.model.stages.fuse import Fusion
-from viewkeel.model.stages.kmeans import averaging
 from viewkeel.model.stages.linalg import TINY, squared_distances, squared_lengths
 from viewkeel.model.stages.misfit import fence_of, log_misfit
-from viewkeel.model.stages.shrinkage import shrunk_anchors
 from viewkeel.model.types import NO_CLUSTER
 from viewkeel.model.views.layers import Layer, codes_of, runs, seen_items
 

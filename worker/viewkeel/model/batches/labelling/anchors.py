@@ -4,7 +4,12 @@ import msgspec
 import numpy as np
 
 from viewkeel.model.batches.labelling.encoder import Codes
-from viewkeel.model.stages.anchors import Match, match_anchors, place_anchors, with_offsets
+from viewkeel.model.stages.clustering.anchors import (
+    Match,
+    match_anchors,
+    place_anchors,
+    with_offsets,
+)
 from viewkeel.model.stages.linalg import TINY, squared_lengths
 
 

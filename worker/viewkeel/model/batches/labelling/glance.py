@@ -11,7 +11,7 @@ from viewkeel.model.batches.labelling.encoder import Codes, encode
 from viewkeel.model.batches.labelling.labeller import Labeller, Reading
 from viewkeel.model.batches.sample import Sample
 from viewkeel.model.inputs import TRIPWIRE, check_magnitude
-from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.clustering.kmeans import group_means
 from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, squared_lengths
 from viewkeel.model.stages.prepare import Projection, present_rows
 from viewkeel.model.types import Matrix, Views

@@ -9,8 +9,8 @@ from viewkeel.model.batches.labelling.anchors import Anchors, fit_anchors
 from viewkeel.model.batches.labelling.encoder import Codes, Encoder, encode
 from viewkeel.model.batches.labelling.norms import Norms, fit_norms, fit_reaches
 from viewkeel.model.batches.memory import seniority
-from viewkeel.model.stages.anchors import Match, match_anchors, with_offsets
-from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.clustering.anchors import Match, match_anchors, with_offsets
+from viewkeel.model.stages.clustering.kmeans import group_means
 from viewkeel.model.stages.misfit import OUTLYING
 from viewkeel.model.types import NO_CLUSTER, Views
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.kmeans import averaging, group_means
-from viewkeel.model.stages.linalg import TINY, distance_factors, row_chunks, sample_rows
+from viewkeel.model.stages.clustering.kmeans import averaging, group_means
+from viewkeel.model.stages.linalg import TINY, distance_factors, renumbered, row_chunks, sample_rows
 
 LINKS = 6
 # Links lead to at most this many remembered rows, and as many fresh ones.
@@ -16,11 +16,6 @@ LEAK = 0.1
 DEVIATIONS = 3.5
 # Pieces of one concept appear together, so the gap between two cohorts counts this many times.
 UNRELATED = 4.0
-
-
-def renumbered(labels: np.ndarray) -> np.ndarray:
-    """From 0 without gaps, in the same order."""
-    return np.unique(labels, return_inverse=True)[1]
 
 
 def members(groups: np.ndarray, weights: np.ndarray) -> sparse.csr_array:

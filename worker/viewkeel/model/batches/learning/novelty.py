@@ -3,10 +3,11 @@
 import numpy as np
 
 from viewkeel.model.batches.learning.changes import is_mixed
-from viewkeel.model.batches.learning.graph import Grouping, members, renumbered
+from viewkeel.model.batches.learning.graph import Grouping, members
 from viewkeel.model.batches.options import BatchOptions
+from viewkeel.model.stages.clustering.readout import read_out
+from viewkeel.model.stages.linalg import renumbered
 from viewkeel.model.stages.misfit import STRANGE
-from viewkeel.model.stages.readout import read_out
 
 BIRTH_ROWS = 10
 PIECE_ROWS, MOST_PIECES = 14, 48

@@ -5,13 +5,14 @@ import numpy as np
 
 from viewkeel import limits
 from viewkeel.model.batches.census import QUIET
-from viewkeel.model.batches.learning.graph import Grouping, renumbered
+from viewkeel.model.batches.learning.graph import Grouping
 from viewkeel.model.batches.learning.novelty import add_concepts
 from viewkeel.model.batches.learning.recall import Case
 from viewkeel.model.batches.options import BatchOptions
 from viewkeel.model.identity import Alignment, Register
 from viewkeel.model.spec import ClusterCount
-from viewkeel.model.stages.readout import read_out
+from viewkeel.model.stages.clustering.readout import read_out
+from viewkeel.model.stages.linalg import renumbered
 from viewkeel.model.types import NO_CLUSTER
 
 # A free count is estimated again only while it rests on fewer rows than this, and changed only

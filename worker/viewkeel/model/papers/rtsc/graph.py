@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from viewkeel.model.papers.algebra import nearest_orthonormal, sampled_centres
-from viewkeel.model.stages.kmeans import nearest_centre
+from viewkeel.model.stages.clustering.kmeans import nearest_centre
 from viewkeel.model.stages.linalg import (
     TINY,
     leading_eigenpairs,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from viewkeel.model.stages.kmeans import lloyd
+from viewkeel.model.stages.clustering.kmeans import lloyd
 from viewkeel.model.stages.linalg import distance_factors, row_chunks, squared_distances
 
 # Up to this many rows, all are compared with all.

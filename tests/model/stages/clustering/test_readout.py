@@ -3,12 +3,12 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from tests.model.stages.samples import blobs
-from viewkeel.model.stages.graph import leading_modes, neighbour_graph
+from viewkeel.model.stages.clustering.graph import leading_modes, neighbour_graph
+from viewkeel.model.stages.clustering.neighbours import nearest_neighbours
+from viewkeel.model.stages.clustering.readout import read_out
 from viewkeel.model.stages.linalg import unit_rows
-from viewkeel.model.stages.neighbours import nearest_neighbours
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.prepare import fit_projection
-from viewkeel.model.stages.readout import read_out
 from viewkeel.scoring import accuracy
 
 

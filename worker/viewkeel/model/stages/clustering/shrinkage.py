@@ -6,8 +6,8 @@ overlap, they add only noise.
 
 import numpy as np
 
-from viewkeel.model.stages.anchors import place_anchors
-from viewkeel.model.stages.kmeans import SAME_POINT, group_means, nearest_centre
+from viewkeel.model.stages.clustering.anchors import place_anchors
+from viewkeel.model.stages.clustering.kmeans import SAME_POINT, group_means, nearest_centre
 from viewkeel.model.stages.linalg import TINY, sample_rows, squared_distances
 
 TRIAL_ROWS = 1_500

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from viewkeel.model.stages.kmeans import SAME_POINT, SETTLED_SHARE, group_sums
+from viewkeel.model.stages.clustering.kmeans import SAME_POINT, SETTLED_SHARE, group_sums
 from viewkeel.model.stages.linalg import (
     renumbered,
     row_chunks,

@@ -3,14 +3,24 @@
 import numpy as np
 
 from viewkeel.model.spec import ClusterCount
-from viewkeel.model.stages.count import CLEAR_GAP, NEIGHBOURS, count_clusters, spectral_gaps
-from viewkeel.model.stages.directions import group_rows
-from viewkeel.model.stages.graph import ROUNDING, leading_modes, neighbour_graph, walk_coordinates
+from viewkeel.model.stages.clustering.count import (
+    CLEAR_GAP,
+    NEIGHBOURS,
+    count_clusters,
+    spectral_gaps,
+)
+from viewkeel.model.stages.clustering.directions import group_rows
+from viewkeel.model.stages.clustering.graph import (
+    ROUNDING,
+    leading_modes,
+    neighbour_graph,
+    walk_coordinates,
+)
+from viewkeel.model.stages.clustering.neighbours import nearest_neighbours
+from viewkeel.model.stages.clustering.votes import votes
 from viewkeel.model.stages.linalg import renumbered, unit_rows
-from viewkeel.model.stages.neighbours import nearest_neighbours
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.threads import one_blas_thread
-from viewkeel.model.stages.votes import votes
 
 # A row is linked to this many neighbours for each root of the rows in a cluster.
 NEIGHBOURS_PER_ROOT = 2.5

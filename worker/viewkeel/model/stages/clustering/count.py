@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.directions import group_rows
-from viewkeel.model.stages.graph import leading_modes, neighbour_graph, walk_coordinates
-from viewkeel.model.stages.kmeans import group_means
+from viewkeel.model.stages.clustering.directions import group_rows
+from viewkeel.model.stages.clustering.graph import leading_modes, neighbour_graph, walk_coordinates
+from viewkeel.model.stages.clustering.kmeans import group_means
+from viewkeel.model.stages.clustering.neighbours import nearest_neighbours
 from viewkeel.model.stages.linalg import TINY, sample_rows, squared_distances
-from viewkeel.model.stages.neighbours import nearest_neighbours
 
 MOST_ROWS = 3_000
 MOST_CLUSTERS = 150

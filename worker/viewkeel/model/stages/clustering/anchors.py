@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.kmeans import averaging, group_means
+from viewkeel.model.stages.clustering.kmeans import averaging, group_means
 from viewkeel.model.stages.linalg import TINY, row_chunks, squared_lengths
 from viewkeel.model.stages.threads import one_blas_thread
 
