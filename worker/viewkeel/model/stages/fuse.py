@@ -51,25 +51,27 @@ class Fusion(msgspec.Struct, kw_only=True):
         for chunk in row_chunks(len(present), len(self.centre)):
             np.matmul(_join(codes, self.widths, chunk), self.axes, out=out[chunk])
         out -= self.centre @ self.axes
-        if present.all():
-            return out
-        partial = np.flatnonzero(~present.all(axis=1))
-        patterns, groups = np.unique(present[partial], axis=0, return_inverse=True)
-        for group, pattern in enumerate(patterns):
-            rows = partial[groups == group]
-            axes = self._axes_given(np.repeat(pattern, self.widths))
-            for chunk in row_chunks(len(rows), len(self.centre)):
-                out[rows[chunk]] = (_join(codes, self.widths, rows[chunk]) - self.centre) @ axes
+        if not present.all():
+            partial = np.flatnonzero(~present.all(axis=1))
+            out[partial] = self._imputed(_join(codes, self.widths, partial), present[partial])
         return out
 
-    def _axes_given(self, known: np.ndarray) -> np.ndarray:
-        """Axes that read only the `known` columns, and stand in for the others."""
-        seen = self.loadings[known]
-        precision = seen.T @ seen + self.noise * np.eye(seen.shape[1], dtype=np.float32)
-        unseen = self.loadings[~known].T @ self.axes[~known]
-        axes = np.zeros_like(self.axes)
-        axes[known] = self.axes[known] + seen @ np.linalg.solve(precision, unseen)
-        return axes
+    def _imputed(self, joined: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """`project`, with absent views filled in from the factors that the present ones show."""
+        known = np.repeat(present, self.widths, axis=1)
+        joined = (joined - self.centre) * known
+        factors, width = joined @ self.loadings, self.loadings.shape[1]
+        parts = np.split(self.loadings, np.cumsum(self.widths[:-1], dtype=int))
+        precisions = np.array([(part.T @ part).ravel() for part in parts])
+        prior = self.noise * np.eye(width, dtype=np.float32)
+        # Rows that have the same views share one solve.
+        order = np.lexsort(present.T)
+        for rows in np.split(
+            order, np.flatnonzero(np.diff(present[order], axis=0).any(axis=1)) + 1
+        ):
+            precision = (present[rows[0]] @ precisions).reshape(width, width) + prior
+            factors[rows] = np.linalg.solve(precision, factors[rows].T).T
+        return np.where(known, joined, factors @ self.loadings.T) @ self.axes
 
 
 @one_blas_thread()
