@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.stages.clustering.kmeans import averaging, group_means
+from viewkeel.model.stages.clustering.kmeans import group_means
 from viewkeel.model.stages.linalg import TINY, distance_factors, renumbered, row_chunks, sample_rows
 
 LINKS = 6
@@ -40,18 +40,24 @@ class Grouping:
     def count(self) -> int:
         return int(self.groups.max()) + 1
 
-    def gaps(self) -> np.ndarray:
-        """How distinct each two groups are; below 1, they are one."""
-        reached = self.links @ members(self.groups, np.ones(len(self.groups), np.float32))
-        leaks = (averaging(self.groups, self.count) @ reached).toarray()
+    def gaps(self, first: int = 0) -> np.ndarray:
+        """How distinct each two groups are, of those from `first` on; below 1, they are one."""
+        rows, count = np.flatnonzero(self.groups >= first), self.count
+        groups, reached = self.groups[rows], self.links.indices.reshape(len(self.groups), -1)[rows]
+        pairs = np.bincount(
+            (groups[:, None] * count + self.groups[reached]).ravel(), None, count**2
+        )
+        leaks = pairs.reshape(count, count)[first:]
+        leaks = leaks[:, first:] / leaks.sum(axis=1, keepdims=True)
         gaps = LEAK / (np.maximum(leaks, leaks.T) + TINY)
-        gaps = np.minimum(gaps, _deviations(self.points, self.groups, self.count) / DEVIATIONS)
+        deviations = _deviations(self.points[rows], groups - first, count - first)
+        gaps = np.minimum(gaps, deviations / DEVIATIONS)
         np.fill_diagonal(gaps, np.inf)
         return gaps
 
     def merge_from(self, first: int, least_gap: float) -> None:
         """Merge the groups numbered from `first` among themselves, until they keep this gap."""
-        while (gaps := self.gaps()[first:, first:]).size and gaps.min() < least_gap:
+        while self.count > first + 1 and (gaps := self.gaps(first)).min() < least_gap:
             self._merge(first + np.array(np.unravel_index(gaps.argmin(), gaps.shape)))
 
     def merge_down(self, fewest: int, most: int, cohorts: np.ndarray) -> None:
