@@ -122,7 +122,7 @@ def test_a_cpu_limit_holds_during_each_call_and_no_longer(monkeypatch, quota, ow
     seen, as_matrix = [], clusterers.as_matrix
     monkeypatch.setattr(clusterers, "thread_limit", lambda: quota)
     monkeypatch.setattr(
-        clusterers, "as_matrix", lambda *view: seen.append(blas_threads()) or as_matrix(*view)
+        clusterers, "as_matrix", lambda *a, **k: seen.append(blas_threads()) or as_matrix(*a, **k)
     )
     model, view = BatchClusterer(4), VIEWS[0]
     calls = (model.partial_fit_predict, model.predict, model.explain, ViewClusterer(4).add_view)
