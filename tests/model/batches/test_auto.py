@@ -186,3 +186,10 @@ def test_a_view_that_drifts_is_not_forgotten_as_a_broken_one(seed):
     labels = labels_of(feed(model, 0, 9_600, 300, views))
     assert not any(np.isnan(view).any() for view in model.memory.views.values())
     assert accuracy(truth, labels) > 0.99
+
+
+def test_a_stream_of_repeated_rows_comes_to_rest():
+    kinds = np.random.default_rng(0).integers(10, size=25_000)
+    views = [np.eye(5, dtype=np.float32)[kinds // 2], np.eye(10, dtype=np.float32)[kinds]]
+    updates = feed(new(5), 0, 25_000, 1_000, views)
+    assert not any(update.figures.solver for update in updates[10:])

@@ -106,3 +106,12 @@ def test_a_restored_model_goes_on_alike(model, tmp_path):
     for each in (model, restored):
         each.partial_fit_predict(batch(5))
     np.testing.assert_array_equal(restored.confidence_, model.confidence_)
+
+
+def test_a_row_far_out_along_a_factor_that_all_clusters_share_is_an_outlier():
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(10, 128)) * 0.4
+    view = blobs(11_000, widths=(128,), clusters=5)[0][0] + rng.normal(size=(11_000, 10)) @ factors
+    model, far = rested(5, [view]), view[10_000:] + 12 * factors[np.arange(1_000) % 10]
+    assert model._model.glance
+    assert np.mean(model.predict(far) == -1) > 0.98

@@ -24,7 +24,8 @@ class DiskCache:
         self._finishing: threading.Thread | None = None
 
     def find(self, manifest: Manifest) -> Snapshot | None:
-        self.wait()
+        if self._finishing and self._finishing.name == manifest.stream:
+            self.wait()
         try:
             snapshot = read_checkpoint(checkpoint_path(self._folder, manifest.stream)).snapshot
         except FileNotFoundError:
@@ -40,7 +41,7 @@ class DiskCache:
         with self._tolerating_failure(stream):
             finish = begin_checkpoint(checkpoint_path(self._folder, stream), snapshot)
             work = (finish, stream, snapshot.size)
-            self._finishing = threading.Thread(target=self._finish, args=work, daemon=True)
+            self._finishing = threading.Thread(None, self._finish, stream, work, daemon=True)
             self._finishing.start()
 
     def set_aside(self, newcomer: Manifest) -> None:

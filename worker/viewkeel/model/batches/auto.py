@@ -12,13 +12,14 @@ from viewkeel.model.base import BatchModel
 from viewkeel.model.batches.attention import Attention
 from viewkeel.model.batches.census import Census
 from viewkeel.model.batches.labelling.encoder import encode
-from viewkeel.model.batches.labelling.glance import Glance, Glimpse, fit_glance
+from viewkeel.model.batches.labelling.glance import Glance, Glimpse
 from viewkeel.model.batches.labelling.labeller import Labeller
 from viewkeel.model.batches.labelling.verdict import Verdict, judge
 from viewkeel.model.batches.learning.novelty import SMALL_PART
 from viewkeel.model.batches.learning.partition import Partitioner
 from viewkeel.model.batches.learning.recall import Case, recall
 from viewkeel.model.batches.learning.review import Findings, review
+from viewkeel.model.batches.learning.shortcut import fit_glance
 from viewkeel.model.batches.memory import LEARNING_BYTES, RESTING_BYTES, Inbox, capacity, thinned
 from viewkeel.model.batches.options import BatchOptions
 from viewkeel.model.batches.roster import Roster
@@ -262,7 +263,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         schedule.plan(len(memory), capacity(self._count) * self.options.schedule, churn)
 
         at_rest = schedule.due is None and self.options.glance
-        self.glance = fit_glance(self.labeller, memory) if at_rest else None
+        self.glance = fit_glance(self.labeller, memory, self.rng()) if at_rest else None
         memory = memory.compacted()
         budget = RESTING_BYTES if schedule.due is None else LEARNING_BYTES
         rows = capacity(len(self.labeller.ids), memory.nbytes / len(memory), budget)

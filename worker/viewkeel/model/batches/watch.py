@@ -23,6 +23,7 @@ USUAL_HUDDLED, USUAL_OUTLIERS = 0.1, 0.01
 # A row that fits poorly is huddled if this many of the last such rows are nearer than its anchor.
 HUDDLE, STRANGERS = 4, 64
 MOST_COMPARED = 128
+ON_ANCHOR = 1e-5
 # The same for remote rows, which add less so that enough for a birth have come by the alarm.
 REMOTE_STRAIN, USUAL_REMOTE, REMOTE_ROWS = 0.7, 0.02, 1_000
 
@@ -76,11 +77,12 @@ class Watch(msgspec.Struct):
         fits = watched & ~reading.outliers
         self.view_strain += watched @ view_evidence(labeller, reading)
         # Rows that fit unusually well gather at a few central anchors, and say nothing new.
-        telling = fits & (reading.strangeness > -ORDINARY)
+        # Nor do copies of one row, whose anchors coincide and share them out by rounding.
+        telling = fits & (reading.strangeness > -ORDINARY) & (reading.distances > ON_ANCHOR)
         self.anchor_strain += _crowding(labeller.anchors.shares, reading.anchors[telling])
         strangers = np.flatnonzero(fits & (reading.strangeness > ORDINARY))[-MOST_COMPARED:]
         if len(strangers):
-            excess = self._huddled(labeller, reading, strangers) - USUAL_HUDDLED * len(strangers)
+            excess = self._huddled(reading, strangers) - USUAL_HUDDLED * len(strangers)
             self.huddle_strain = max(self.huddle_strain + ROW_STRAIN * excess, 0.0)
         excess = rows * (1 - USUAL_OUTLIERS - 1.5 * self.strays) - int(np.count_nonzero(fits))
         self.outlier_strain = max(self.outlier_strain + ROW_STRAIN * excess, 0.0)
@@ -99,12 +101,11 @@ class Watch(msgspec.Struct):
         self.remote = _recent(self.remote, remote / rows, rows, REMOTE_ROWS)
         self.tolerated = min(self.tolerated, self.remote)
 
-    def _huddled(self, labeller: Labeller, reading: Reading, rows: np.ndarray) -> int:
+    def _huddled(self, reading: Reading, rows: np.ndarray) -> int:
         """Rows that fit poorly by chance are scattered; those of a new concept keep together."""
         points = reading.embedding[rows]
         pool = np.concatenate([self.strangers, points])
-        reach = (points - labeller.anchors.points[reading.anchors[rows], :-1]) ** 2
-        nearer = squared_distances(points, pool) < reach.sum(axis=1)[:, None]
+        nearer = squared_distances(points, pool) < reading.distances[rows, None] - ON_ANCHOR
         ago = np.arange(len(self.strangers), len(pool))[:, None] - np.arange(len(pool))
         nearer &= (ago > 0) & (ago <= STRANGERS)
         self.strangers = pool[-STRANGERS:].astype(np.float16)

@@ -28,6 +28,8 @@ class Reading(msgspec.Struct, kw_only=True):
     # The nearest cluster's index, for outliers too.
     clusters: np.ndarray
     anchors: np.ndarray
+    # From the anchor in the embedding, squared.
+    distances: np.ndarray
     confidence: np.ndarray
     strangeness: np.ndarray
     outliers: np.ndarray
@@ -75,6 +77,7 @@ class Labeller(msgspec.Struct, dict=True):
             embedding=embedding,
             clusters=match.clusters,
             anchors=match.anchors,
+            distances=match.distances,
             confidence=np.sqrt(match.margin * self.anchors.firmness[match.anchors].clip(max=1)),
             strangeness=strangeness,
             outliers=(logs > self.norms.fence) & (strangeness > OUTLYING),
