@@ -193,3 +193,12 @@ def test_a_stream_of_repeated_rows_comes_to_rest():
     views = [np.eye(5, dtype=np.float32)[kinds // 2], np.eye(10, dtype=np.float32)[kinds]]
     updates = feed(new(5), 0, 25_000, 1_000, views)
     assert not any(update.figures.solver for update in updates[10:])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_class_of_a_dozen_rows_is_not_screened_out(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(np.repeat(np.arange(4), [1_828, 100, 60, 12]))
+    views = [2 * rng.normal(size=(4, 16))[truth] + rng.normal(size=(2_000, 16)) for _ in range(2)]
+    labels = labels_of(feed(new(4), 0, 2_000, views=np.float32(views)))
+    assert accuracy(truth, labels) > 0.98

@@ -10,7 +10,7 @@ from viewkeel.model.stages.linalg import (
     sample_rows,
     squared_distances,
 )
-from viewkeel.model.stages.misfit import log_misfit, norm_of
+from viewkeel.model.stages.misfit import STRANGE, log_misfit, norm_of
 
 REFERENCES = 400
 # Deviations past the median. Doubtful rows go too: the memory can spare them.
@@ -18,6 +18,8 @@ STRAY = 3.0
 SAME = 1e-4
 # A row needs this many like it not to be alone.
 COMPANY = 5
+# Among few fellows, those are this much further off than the nearest of many would be.
+FEW_FELLOWS = 1.5
 MOST_SUSPECTS = 2_000
 # An outlier this many times further out than the fence has distorted the scaling.
 GROSS = 3.0
@@ -32,13 +34,14 @@ def find_strays(codes: Codes, trusted: int, rng: np.random.Generator) -> tuple[n
     logs = log_misfit(_to_nearest(points, sample_rows(len(points), REFERENCES, rng)) + leftover)
     middle, spread = norm_of(logs)
     fence = max(middle + STRAY * spread, LEAST_FENCE)
-    logs[:trusted] = fence
 
     # The references may have missed a small cluster, or hit one of a pair of outliers.
-    suspects = np.flatnonzero(logs > fence)[:MOST_SUSPECTS]
-    if len(suspects) > COMPANY:
-        among = np.partition(squared_distances(points[suspects], points[suspects]), COMPANY)
-        logs[suspects] = log_misfit(among[:, COMPANY] + leftover[suspects])
+    suspects = trusted + np.flatnonzero(logs[trusted:] > fence)[:MOST_SUSPECTS]
+    loose = np.union1d(suspects, np.flatnonzero(logs > middle + STRANGE * spread)[-MOST_SUSPECTS:])
+    if len(loose) > COMPANY:
+        among = np.partition(squared_distances(points[suspects], points[loose]), COMPANY)
+        logs[suspects] = log_misfit(among[:, COMPANY] / FEW_FELLOWS + leftover[suspects])
+    logs[:trusted] = fence
     return logs > fence, bool(logs.max() > fence + np.log(GROSS))
 
 
