@@ -230,7 +230,8 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             step=self.steps,
             is_open=self.schedule.is_open and not (retiring or self.new_view_rows),
             settled_rows=self.schedule.reviewed - self.schedule.upheaval,
-            is_suspicious=self.watch.strain >= SUSPICION,
+            # A hint is enough: this review would absorb a class that has only begun to show.
+            is_suspicious=self.watch.strain >= SUSPICION / 2,
         )
         if self.labeller is None:
             case = Case.first(fresh)

@@ -17,7 +17,7 @@ from viewkeel.model.types import NO_CLUSTER
 
 # A free count is estimated again only while it rests on fewer rows than this, and changed only
 # if the estimates differ by more than this share.
-COUNTING_ROWS, COUNTING_PER_CLUSTER = 500, 12
+COUNTING_ROWS, COUNTING_PER_CLUSTER = 2_000, 12
 RECOUNT = 0.15
 # The share of the clusters that the fresh rows must show for the stream to count as whole.
 NEARLY_ALL = 0.8
