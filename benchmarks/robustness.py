@@ -1,6 +1,7 @@
 """The default for views, given a useless view, or its views or rows in another order."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -50,12 +51,14 @@ def _useless_views(bench: Bench) -> Target:
 def _orders(bench: Bench) -> list[Target]:
     rows = []
     for data in bench.sets(VIEW_SETS):
-        shuffled = data.shuffled(0, VIEW_ROWS)
-        orders = view_orders(shuffled, "auto") | {
-            "rows sorted by class": shuffled.sorted_by_class()
-        }
-        scores = [view_accuracy(ViewClusterer(data.classes), order) for order in orders.values()]
-        rows.append([data.name, *scores])
+        scores = []
+        for seed in bench.seeds:
+            shuffled = data.shuffled(seed, VIEW_ROWS)
+            orders = view_orders(shuffled, "auto")
+            orders["rows sorted by class"] = shuffled.sorted_by_class()
+            make = partial(ViewClusterer, data.classes, random_state=seed)
+            scores.append([view_accuracy(make(), order) for order in orders.values()])
+        rows.append([data.name, *np.mean(scores, axis=0)])
     rows = with_mean(rows)
     print_table("The order of the views, and of the rows: accuracy, %", ["Set", *orders], rows)
     _, *by_view_order, by_class = rows[-1]
