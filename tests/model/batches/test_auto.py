@@ -157,8 +157,9 @@ def test_a_stream_that_opens_with_one_row_repeated_learns_later(clusters):
 def test_births_end_at_the_limit_on_clusters(monkeypatch, limit):
     monkeypatch.setattr(limits, "CLUSTERS", limit)
     model = new("auto")
-    feed(model, 0, 1_000, views=[view[TRUTH < 9] for view in VIEWS])
-    feed(model, 2_000, 3_000, 500)
+    # Enough rows to settle the count, so that only a birth can raise it.
+    feed(model, 0, 3_000, views=[view[TRUTH < 9] for view in VIEWS])
+    feed(model, 4_000, 5_000, 500)
     assert len(model.summaries()) == limit
 
 
