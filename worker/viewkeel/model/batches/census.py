@@ -7,6 +7,7 @@ import numpy as np
 
 from viewkeel.model.identity import Register
 from viewkeel.model.outcome import Event
+from viewkeel.model.stages.linalg import recent_average
 
 # Rates are averaged over this many rows for each cluster.
 WINDOW_PER_CLUSTER = 100
@@ -43,7 +44,7 @@ class Census(msgspec.Struct):
         """Add the number of rows `given` each ID in a step."""
         rows = int(given.sum())
         self.sizes += given
-        self.rates += (given / max(rows, 1) - self.rates) * (1 - (1 - 1 / self.window) ** rows)
+        self.rates = recent_average(self.rates, given / max(rows, 1), rows, self.window)
         quiet = self.rates < self.due * np.where(register.dormant, BACK, QUIET)
         telling = self.due * self.window >= TELLING_ROWS
         return register.mark_quiet((quiet & (telling | register.dormant)) | (self.due == 0))

@@ -11,7 +11,7 @@ import numpy as np
 
 from viewkeel.model.batches.labelling.labeller import Labeller, Reading
 from viewkeel.model.batches.labelling.norms import ORDINARY
-from viewkeel.model.stages.linalg import squared_distances
+from viewkeel.model.stages.linalg import recent_average, squared_distances
 from viewkeel.model.stages.misfit import STRANGE
 
 SUSPICION, ALARM = 7.0, 20.0
@@ -93,12 +93,12 @@ class Watch(msgspec.Struct):
             max(*strains, self.huddle_strain, self.outlier_strain, self.remote_strain)
         )
         strange = int(np.count_nonzero(watched & (reading.strangeness > STRANGE))) / rows
-        self.strange = _recent(self.strange, strange, rows, DRIFT_ROWS)
+        self.strange = recent_average(self.strange, strange, rows, DRIFT_ROWS)
 
     def _count_remote(self, remote: int, rows: int) -> None:
         excess = remote - rows * (USUAL_REMOTE + 1.5 * self.tolerated)
         self.remote_strain = max(self.remote_strain + REMOTE_STRAIN * excess, 0.0)
-        self.remote = _recent(self.remote, remote / rows, rows, REMOTE_ROWS)
+        self.remote = recent_average(self.remote, remote / rows, rows, REMOTE_ROWS)
         self.tolerated = min(self.tolerated, self.remote)
 
     def _huddled(self, reading: Reading, rows: np.ndarray) -> int:
@@ -110,11 +110,6 @@ class Watch(msgspec.Struct):
         nearer &= (ago > 0) & (ago <= STRANGERS)
         self.strangers = pool[-STRANGERS:].astype(np.float16)
         return int(np.count_nonzero(nearer.sum(axis=1) >= HUDDLE))
-
-
-def _recent(average: float, share: float, rows: int, window: int) -> float:
-    """An average over about `window` rows, after `rows` more that had this `share`."""
-    return average + (share - average) * (1 - (1 - 1 / window) ** rows)
 
 
 def _crowding(shares: np.ndarray, chosen: np.ndarray) -> np.ndarray:

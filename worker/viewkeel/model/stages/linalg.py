@@ -1,12 +1,15 @@
 """Small dense routines that the stages share."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 
 TINY = 1e-12
 CHUNK_CELLS = 2**18
 FEWEST_CHUNK_ROWS = 64
+
+_Share = TypeVar("_Share", float, np.ndarray)
 
 
 def unit_rows(points: np.ndarray) -> np.ndarray:
@@ -40,6 +43,11 @@ def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, n
 def sample_rows(rows: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """At most `count` distinct row numbers, in order."""
     return np.arange(rows) if rows <= count else np.sort(rng.choice(rows, count, replace=False))
+
+
+def recent_average(average: _Share, share: _Share, rows: int, window: int) -> _Share:
+    """An average over about `window` rows, after `rows` more that had this `share`."""
+    return average + (share - average) * (1 - (1 - 1 / window) ** rows)
 
 
 def renumbered(groups: np.ndarray) -> np.ndarray:
