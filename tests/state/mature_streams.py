@@ -1,0 +1,204 @@
+"""Streams in every condition that a release can leave them in, for `write_formats` to store."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from viewkeel.model.base import Model
+from viewkeel.model.batches.schedule import LEAST_PATIENCE
+from viewkeel.model.catalogue import create_model
+from viewkeel.model.spec import ModelSpec
+from viewkeel.wire.rows import Rows
+
+CLASSES = (0, 1, 2)
+PROBE_ROWS = 60
+DENSE = ("text", "image")
+# Each of these is prepared in a way of its own.
+EVERY_KIND = ("text", "words", "histogram", "far")
+
+
+class Mature(NamedTuple):
+    model: Model
+    # The ids and the views of a further step.
+    next_ids: list
+    next_views: dict
+    waiting: tuple = ()
+
+
+class Items:
+    """Draws views of items in plain classes. A view's name says what kind it is."""
+
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+        self.count = 0
+
+    def new(self, rows, names=DENSE, classes=CLASSES):
+        numbers = range(self.count, self.count + rows)
+        self.count += rows
+        return self.ids(numbers), self.views(self.rng.choice(classes, rows), names)
+
+    def known(self, numbers, name, classes=CLASSES):
+        return self.ids(numbers), self.views(np.take(classes, numbers, mode="wrap"), [name])
+
+    @staticmethod
+    def ids(numbers):
+        return [number if number % 10 else f"item-{number}" for number in numbers]
+
+    def views(self, classes, names):
+        return {name: self._view(name, classes) for name in names}
+
+    def _view(self, name, classes):
+        rows = len(classes)
+        if name == "words":
+            counts = np.zeros((rows, 80), np.float32)
+            used = 16 * classes[:, None] + self.rng.integers(16, size=(rows, 6))
+            np.add.at(counts, (np.arange(rows)[:, None], used), 1)
+            return sparse.csr_array(counts)
+        if name == "histogram":
+            bins = self.rng.random((rows, 8)) + 4 * np.eye(8)[classes]
+            return (bins / bins.sum(axis=1, keepdims=True)).astype(np.float32)
+        width = 2 if name == "image" else 4
+        angles = np.outer(classes, np.arange(width) // 2 + 1) * 1.3 + np.arange(width) * np.pi / 2
+        points = 8 * np.cos(angles) + self.rng.normal(size=(rows, width))
+        return (points + 5_000 * (name == "far")).astype(np.float32)
+
+
+def rows_of(ids, views, offset, **marks):
+    offsets = np.full(len(ids), offset)
+    return Rows(ids=ids, views=views, offsets=offsets, produced=1.7e9 + offset, **marks)
+
+
+def learn(model, items, steps, rows, names=DENSE, classes=CLASSES):
+    for _ in range(steps):
+        ids, views = items.new(rows, names, classes)
+        model.update(views, ids)
+
+
+def learn_view(model, items, numbers, name, classes=CLASSES):
+    ids, views = items.known(numbers, name, classes)
+    model.update(name, views[name], ids)
+
+
+def waiting_batches(items, names):
+    """Whole rows, rows that wait for their other views, and a question."""
+    return (
+        rows_of(*items.new(4, names), 70, by_view=True),
+        rows_of(*items.new(3, names[:1]), 71),
+        rows_of(*items.new(2, names), 72, learn=False),
+    )
+
+
+def half_a_view(items, total_rows):
+    return (
+        rows_of(*items.known(range(20), "late"), 70, total_rows=total_rows),
+        rows_of(*items.known(range(30), "words"), 71, total_rows=total_rows),
+    )
+
+
+def cold(method):
+    items, model = Items(), create_model("batches", ModelSpec(3, method))
+    learn(model, items, 2, 2)
+    assert not model.is_warm
+    return Mature(model, *items.new(PROBE_ROWS), waiting_batches(items, DENSE))
+
+
+def warming():
+    items, model = Items(), create_model("batches", ModelSpec(3, "auto", 7, {"axes": 6}))
+    learn(model, items, 3, 100, EVERY_KIND)
+    learn(model, items, 1, 15, (*EVERY_KIND, "image"))
+    learn(model, items, 1, 15, EVERY_KIND[:-1])
+    assert model.is_warm
+    assert len(model.inbox)
+    return Mature(model, *items.new(PROBE_ROWS, EVERY_KIND), waiting_batches(items, EVERY_KIND))
+
+
+def resting():
+    items, model = Items(), create_model("batches", ModelSpec(3))
+    learn(model, items, 12, 600)
+    assert model.glance
+    assert model.schedule.due is None
+    return Mature(model, *items.new(PROBE_ROWS))
+
+
+def strained():
+    """Alarms have rung in vain, and the watch is on its way to another."""
+    items, model = Items(), create_model("batches", ModelSpec(3, options={"births": False}))
+    learn(model, items, 1, 300)
+    for step in range(100):
+        ids, views = items.new(30)
+        views["text"][:8] += 3 * items.rng.normal(size=4)
+        wild = min(1 + step, 10)
+        views["text"][-wild:] = 60 * items.rng.normal(size=(wild, 4))
+        model.update(views, ids)
+        if model.watch.huddle_strain and model.schedule.patience > LEAST_PATIENCE:
+            break
+    ids, views = items.new(2)
+    model.update({name: 50 * data for name, data in views.items()}, ids)
+    return Mature(model, *items.new(PROBE_ROWS))
+
+
+def dormant():
+    """Under a free count, a class has come and another has gone."""
+    items, model = Items(), create_model("batches", ModelSpec("auto"))
+    learn(model, items, 3, 100)
+    learn(model, items, 6, 100, classes=(0, 1, 2, 3))
+    learn(model, items, 20, 200, classes=(0, 2, 3))
+    assert any(summary.dormant for summary in model.summaries())
+    return Mature(model, *items.new(PROBE_ROWS, classes=(0, 1, 2, 3)))
+
+
+def merged():
+    """A fixed count has made room for a new class."""
+    items, model = Items(), create_model("batches", ModelSpec(3))
+    learn(model, items, 3, 100)
+    learn(model, items, 6, 100, classes=(0, 1, 2, 3))
+    assert len(model.summaries()) < len(model.register.born)
+    return Mature(model, *items.new(PROBE_ROWS, classes=(0, 1, 2, 3)))
+
+
+def mature_rtsc():
+    spec = ModelSpec(3, "rtsc", 7, {"memory": 60})
+    items, model, names = Items(), create_model("batches", spec), (*DENSE, "words")
+    learn(model, items, 8, 100, names)
+    return Mature(model, *items.new(PROBE_ROWS, names), waiting_batches(items, names))
+
+
+def unstarted_views(method):
+    items, model = Items(), create_model("views", ModelSpec(3, method))
+    return Mature(model, *items.known(range(PROBE_ROWS), "next"), half_a_view(items, PROBE_ROWS))
+
+
+def folded_views(method, options):
+    """More views than are kept apart, each for some of the items."""
+    items, model = Items(), create_model("views", ModelSpec(3, method, 7, options))
+    for step, name in enumerate(("a", "b", "c", "d", "image", *EVERY_KIND)):
+        learn_view(model, items, range(3 * step, 90 + 6 * step), name)
+    assert len(model.layers) < model.steps
+    return Mature(model, *items.known(range(PROBE_ROWS), "next"), half_a_view(items, 138))
+
+
+def merged_views():
+    items, model = Items(), create_model("views", ModelSpec("auto"))
+    learn_view(model, items, range(160), "text", (0, 1, 2, 3))
+    learn_view(model, items, range(160), "text", (0, 1, 2, 2))
+    assert len(model.summaries()) < len(model.register.born)
+    return Mature(model, *items.known(range(160), "next", (0, 1, 2, 2)))
+
+
+def mature_streams():
+    return {
+        "batches-auto-cold": cold("auto"),
+        "batches-auto-warming": warming(),
+        "batches-auto-resting": resting(),
+        "batches-auto-strained": strained(),
+        "batches-auto-dormant": dormant(),
+        "batches-auto-merged": merged(),
+        "batches-rtsc-cold": cold("rtsc"),
+        "batches-rtsc-mature": mature_rtsc(),
+        "views-auto-unstarted": unstarted_views("auto"),
+        "views-auto-folded": folded_views("auto", {"axes": 6}),
+        "views-auto-merged": merged_views(),
+        "views-emimc-unstarted": unstarted_views("emimc"),
+        "views-emimc-folded": folded_views("emimc", {"width": 8, "window": 3}),
+    }
