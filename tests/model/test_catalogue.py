@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.blobs import blobs
 from viewkeel.errors import SettingsError
 from viewkeel.model.base import BatchModel, ViewModel
 from viewkeel.model.catalogue import MODELS, check_spec, create_model
@@ -36,3 +37,15 @@ def test_bad_settings_are_refused_at_start_up_too(spec, cause):
 def test_options_may_be_text_as_the_environment_gives_them():
     spec = ModelSpec(3, "emimc", options={"along_samples": "true", "beta": "2"})
     assert create_model("views", spec).options.weights.beta == 2
+
+
+@pytest.mark.parametrize(("mode", "method"), MODELS)
+def test_a_model_has_learned_nothing_from_one_row(mode, method):
+    model = create_model(mode, ModelSpec(4, method))
+    (data, *_), _ = blobs()
+    learned = [model.has_learned]
+    for rows in (1, len(data)):
+        views = ({"a": data[:rows]},) if mode == "batches" else ("a", data[:rows])
+        model.update(*views, list(range(rows)))
+        learned.append(model.has_learned)
+    assert learned == [False, False, True]

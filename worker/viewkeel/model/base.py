@@ -20,6 +20,11 @@ class Model(msgspec.Struct, kw_only=True, dict=True, tag_field="kind"):
     spec: ModelSpec
     steps: int = 0
 
+    @property
+    def has_learned(self) -> bool:
+        """Whether it holds anything that starting anew would lose."""
+        raise NotImplementedError
+
     def summaries(self) -> list[ClusterSummary]:
         """Every cluster that has an ID, live or dormant."""
         raise NotImplementedError
@@ -44,6 +49,10 @@ class BatchModel(Model):
     def is_warm(self) -> bool:
         """Whether IDs have been fixed. Until then every label is -1."""
         raise NotImplementedError
+
+    @property
+    def has_learned(self) -> bool:
+        return self.is_warm
 
     @property
     def scans_values(self) -> bool:

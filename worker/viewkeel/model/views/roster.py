@@ -18,6 +18,11 @@ class RosterModel(ViewModel, kw_only=True):
     labels: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.int64))
     confidence: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.float32))
 
+    @property
+    def has_learned(self) -> bool:
+        # One item alone has been compared with nothing.
+        return len(self.ids) > 1
+
     def summaries(self) -> list[ClusterSummary]:
         order = np.lexsort((-self.confidence, self.labels))
         known = self.register.known
