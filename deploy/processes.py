@@ -33,13 +33,22 @@ def free_port() -> int:
         return port
 
 
-def wait_until(condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
+def free_ports(count: int) -> list[int]:
+    ports: set[int] = set()
+    while len(ports) < count:
+        ports.add(free_port())
+    return list(ports)
+
+
+def wait_until(
+    condition: Callable[[], T | None], what: str, timeout: float = 60, pause: float = 0.05
+) -> T:
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -109,6 +118,14 @@ class Process:
 
     def thaw(self) -> None:
         self.child.send_signal(signal.SIGCONT)
+
+    def resident_bytes(self) -> int:
+        """0 for a process that has ended. It needs Linux."""
+        try:
+            pages = Path(f"/proc/{self.child.pid}/statm").read_text().split()[1]
+        except (FileNotFoundError, ProcessLookupError):
+            return 0
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")

@@ -1,4 +1,4 @@
-"""A one-node Apache Kafka on loopback, run from its Maven Central jars."""
+"""A node of Apache Kafka on loopback, run from its Maven Central jars."""
 
 import fcntl
 import hashlib
@@ -33,19 +33,12 @@ JVM_FLAGS = (
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 )
 
-PROPERTIES = {
-    "node.id": 1,
+NODE_PROPERTIES = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
     "listener.security.protocol.map": (
         "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT"
     ),
-    "offsets.topic.num.partitions": 1,
-    "offsets.topic.replication.factor": 1,
-    "transaction.state.log.num.partitions": 1,
-    "transaction.state.log.replication.factor": 1,
-    "transaction.state.log.min.isr": 1,
-    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1_000,
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1_000,
     "group.consumer.min.session.timeout.ms": 1_000,
@@ -55,12 +48,22 @@ PROPERTIES = {
     "log.cleaner.dedupe.buffer.size": 8 * 2**20,
     "log.initial.task.delay.ms": 1_000,
     "log.retention.check.interval.ms": 1_000,
-    # A killed broker cannot register again until its old session has lapsed.
-    "broker.heartbeat.interval.ms": 500,
-    "broker.session.timeout.ms": 4_000,
     "num.network.threads": 2,
     "num.io.threads": 2,
     "background.threads": 2,
+}
+# For a node that is the whole cluster.
+PROPERTIES = {
+    "node.id": 1,
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1_000,
+    # A killed broker cannot register again until its old session has lapsed.
+    "broker.heartbeat.interval.ms": 500,
+    "broker.session.timeout.ms": 4_000,
 }
 
 
@@ -80,25 +83,70 @@ def fetch_jars() -> Path:
     return jars
 
 
-class Broker(Process):
-    """A throw-away broker: `with Broker() as broker:` starts it, and at the end removes its data.
+class Node(Process):
+    """One Kafka process: `with` starts it on new storage, and at the end removes its data.
 
     In between, `stop` or `kill` and then `start` bring it back on the same ports and data.
+    """
+
+    def __init__(self, bootstrap_servers: str, properties: Mapping[str, object]) -> None:
+        self.bootstrap_servers = bootstrap_servers
+        self._java = ["java", *JVM_FLAGS, "-cp", f"{fetch_jars()}/*"]
+        self.folder = Path(tempfile.mkdtemp(prefix="viewkeel-kafka-"))
+        self.config_path = self.folder / "server.properties"
+        settings = {**NODE_PROPERTIES, "log.dirs": self.folder / "data", **properties}
+        self.config_path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        super().__init__([*self._java, "kafka.Kafka", self.config_path], self.folder / "kafka.log")
+
+    def format_storage(self) -> None:
+        tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", str(self.config_path)]
+        subprocess.run([*self._java, *tool], check=True, stdout=subprocess.DEVNULL)
+
+    def start(self) -> None:
+        """Returns when the node serves clients."""
+        self.launch()
+        self.wait_until_serving()
+
+    def launch(self) -> None:
+        """Start without waiting, as nodes that need each other for a quorum must."""
+        self.log_path.touch()
+        self._earlier_starts = self.log().count(STARTED)
+        super().start()
+
+    def wait_until_serving(self) -> None:
+        self.wait_for(
+            lambda: self.log().count(STARTED) > self._earlier_starts, "Kafka started", 180
+        )
+
+    def discard(self) -> None:
+        self.kill()
+        shutil.rmtree(self.folder)
+
+    def __enter__(self) -> Self:
+        try:
+            self.format_storage()
+            self.start()
+        except BaseException:
+            self.discard()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+
+class Broker(Node):
+    """A throw-away Kafka of one node: `with Broker() as broker:`.
+
     With `sasl`, a second listener takes the login in `sasl_settings`.
     """
 
     def __init__(
         self, port: int | None = None, *, sasl: bool = False, properties: Mapping[str, object] = {}
     ) -> None:
-        self.bootstrap_servers = f"{LOOPBACK}:{port or free_port()}"
+        address = f"{LOOPBACK}:{port or free_port()}"
         self.sasl_servers = f"{LOOPBACK}:{free_port()}" if sasl else None
-        self._java = ["java", *JVM_FLAGS, "-cp", f"{fetch_jars()}/*"]
-        self.folder = Path(tempfile.mkdtemp(prefix="viewkeel-kafka-"))
-        self.config_path = self.folder / "server.properties"
-        settings = {**PROPERTIES, **self._listeners(), "log.dirs": self.folder / "data"}
-        lines = [f"{key}={value}\n" for key, value in {**settings, **properties}.items()]
-        self.config_path.write_text("".join(lines))
-        super().__init__([*self._java, "kafka.Kafka", self.config_path], self.folder / "kafka.log")
+        super().__init__(address, {**PROPERTIES, **self._listeners(address), **properties})
 
     @property
     def sasl_settings(self) -> dict[str, str]:
@@ -110,37 +158,9 @@ class Broker(Process):
             "sasl.password": SASL_PASSWORD,
         }
 
-    def start(self) -> None:
-        """Returns when the broker serves clients."""
-        self.log_path.touch()
-        earlier_starts = self.log().count(STARTED)
-        super().start()
-        self.wait_for(lambda: self.log().count(STARTED) > earlier_starts, "Kafka started", 180)
-
-    def __enter__(self) -> Self:
-        try:
-            storage = [
-                "kafka.tools.StorageTool",
-                "format",
-                "-t",
-                CLUSTER_ID,
-                "-c",
-                self.config_path,
-            ]
-            subprocess.run([*self._java, *map(str, storage)], check=True, stdout=subprocess.DEVNULL)
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-        shutil.rmtree(self.folder)
-
-    def _listeners(self) -> dict[str, object]:
+    def _listeners(self, address: str) -> dict[str, object]:
         controller = f"{LOOPBACK}:{free_port()}"
-        listeners = f"PLAINTEXT://{self.bootstrap_servers},CONTROLLER://{controller}"
+        listeners = f"PLAINTEXT://{address},CONTROLLER://{controller}"
         settings: dict[str, object] = {"controller.quorum.voters": f"1@{controller}"}
         if self.sasl_servers:
             listeners += f",SASL_PLAINTEXT://{self.sasl_servers}"

@@ -5,7 +5,9 @@ import pytest
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
+from deploy.kafka.cluster import Cluster
 from deploy.processes import ROOT, free_port, wait_until
+from tests.support.topics import Topics
 from tests.support.worker import http_get
 
 PARENT = """
@@ -45,6 +47,23 @@ def test_the_sasl_listener_checks_the_password(broker, topics):
     assert AdminClient(login).list_topics(timeout=60).brokers
     with pytest.raises(KafkaException):
         AdminClient(login | {"sasl.password": "wrong"}).list_topics(timeout=1)
+
+
+@pytest.mark.slow
+@pytest.mark.broker
+def test_a_cluster_outlives_a_coordinator_and_takes_it_back(prefix):
+    with Cluster() as cluster, Topics(cluster.bootstrap_servers, prefix, replicas=3) as topics:
+        groups = {cluster.coordinator_of(f"group-{n}"): f"group-{n}" for n in range(6)}
+        assert groups.keys() == cluster.brokers.keys()
+        topics.create("input", 3)
+        cluster.brokers[1].kill()
+        for partition in range(3):
+            topics.send("stream", {"partition": partition}, partition=partition)
+        assert len(topics.read("input")) == 3
+        assert cluster.coordinator_of(groups[1]) != 1
+        cluster.brokers[1].start()
+        cluster.spread_leaders()
+        assert cluster.coordinator_of(groups[1]) == 1
 
 
 def test_a_server_dies_with_its_killed_parent(tmp_path):

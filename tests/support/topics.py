@@ -11,6 +11,15 @@ from deploy.processes import wait_until
 
 TIMEOUT = 60
 QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 200}
+# A frozen broker keeps its connections open. By default a client would wait a minute for it, and
+# a test would blame the worker.
+IMPATIENT = {
+    "socket.timeout.ms": 3_000,
+    "socket.connection.setup.timeout.ms": 3_000,
+    "topic.metadata.refresh.interval.ms": 1_000,
+    "metadata.max.age.ms": 900_000,
+    "metadata.recovery.strategy": "none",
+}
 
 
 def array(matrix):
@@ -26,14 +35,20 @@ def view_message(name, total_rows, ids, data):
     return whole | {"ids": list(ids), "data": array(data)}
 
 
+def decode(message):
+    return msgpack.unpackb(message.value(), strict_map_key=False)
+
+
 class Reader:
     """Follows what is committed to one topic, from its start. `messages` holds all it has read."""
 
     def __init__(self, topics, topic):
         self.messages = []
+        self._values = []
         self._topic = topic
         self._consumer = Consumer(
             topics.settings
+            | IMPATIENT
             | {
                 "group.id": f"reader-{uuid.uuid4()}",
                 "enable.auto.commit": False,
@@ -49,7 +64,8 @@ class Reader:
 
     @property
     def values(self):
-        return [msgpack.unpackb(m.value(), strict_map_key=False) for m in self.messages]
+        self._values += map(decode, self.messages[len(self._values) :])
+        return list(self._values)
 
     def poll(self, timeout=0.05):
         """Read what has come. Returns the partitions whose end was reached."""
@@ -61,6 +77,12 @@ class Reader:
             elif message.error().code() == KafkaError._PARTITION_EOF:
                 ended.add(message.partition())
         return ended
+
+    def take(self, timeout=0.05):
+        """The messages that have come, which are then forgotten: for runs too long to keep."""
+        self.poll(timeout)
+        fresh, self.messages, self._values = self.messages, [], []
+        return fresh
 
     def until(self, enough, timeout=TIMEOUT):
         """The decoded values, as soon as `enough(values)` holds."""
@@ -92,14 +114,18 @@ class Reader:
 
 
 class Topics:
-    """The topics under one prefix. A `kind` is what follows it: input, labels, dead-letter..."""
+    """The topics under one prefix. A `kind` is what follows it: input, labels, dead-letter...
 
-    def __init__(self, bootstrap_servers, prefix):
+    Those that it creates have `replicas` copies, of which most must take each write.
+    """
+
+    def __init__(self, bootstrap_servers, prefix, replicas=1):
+        self.replicas = replicas
         self.bootstrap_servers = bootstrap_servers
         self.prefix = prefix
         self.settings = {"bootstrap.servers": bootstrap_servers, **QUIET}
         self.admin = AdminClient(self.settings | {"allow.auto.create.topics": False})
-        self.producer = Producer(self.settings | {"enable.idempotence": True})
+        self.producer = Producer(self.settings | IMPATIENT | {"enable.idempotence": True})
         self._readers = {}
 
     def __enter__(self):
@@ -117,7 +143,10 @@ class Topics:
         return list(self.admin.list_topics(topic, TIMEOUT).topics[topic].partitions)
 
     def create(self, kind="input", partitions=1, config=None):
-        topic = NewTopic(self.name(kind), partitions, config=config or {})
+        majority = {"min.insync.replicas": str(self.replicas // 2 + 1)}
+        topic = NewTopic(
+            self.name(kind), partitions, self.replicas, config=majority | (config or {})
+        )
         self.admin.create_topics([topic])[topic.topic].result(TIMEOUT)
         wait_until(lambda: self.partitions(topic.topic), f"the topic {topic.topic}")
 
