@@ -1,5 +1,7 @@
+import click
 import pytest
 
+from viewkeel.cli.options import with_settings
 from viewkeel.config import load_settings
 from viewkeel.errors import SettingsError
 
@@ -64,3 +66,16 @@ def test_a_stream_can_have_its_own_model_settings(load):
 def test_a_missing_setting_says_how_to_give_it(load):
     with pytest.raises(SettingsError, match="--state-dir, or set VIEWKEEL_STATE_DIR"):
         load().require("state_dir")
+
+
+def test_a_flag_for_an_optional_number_gives_a_checked_number():
+    @click.command()
+    @with_settings("memory_mb")
+    def command(settings):
+        return settings.memory_mb
+
+    assert command([], standalone_mode=False) is None
+    assert command(["--memory-mb", "16"], standalone_mode=False) == 16
+    for wrong in ("0", "1.5", "lots"):
+        with pytest.raises(SettingsError, match="memory_mb"):
+            command(["--memory-mb", wrong], standalone_mode=False)

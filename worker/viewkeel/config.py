@@ -54,9 +54,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     idle_timeout: Annotated[
         float, Meta(gt=0, description="Seconds without input before a stream leaves memory.")
     ] = 300.0
+    unlearned_timeout: Annotated[
+        float,
+        Meta(
+            gt=0,
+            description=(
+                "Seconds without input before a stream that has learned nothing is dropped."
+            ),
+        ),
+    ] = 172800.0
     memory_mb: Annotated[
-        int, Meta(ge=1, description="Megabytes of models that a worker keeps in memory.")
-    ] = 1024
+        Annotated[int, Meta(ge=1)] | None,
+        Meta(
+            description=(
+                "Megabytes of models and waiting rows that a worker holds; "
+                "by default a quarter of its memory."
+            )
+        ),
+    ] = None
     # More would have so many chunks that their list outgrew a Kafka message.
     max_waiting_mb: Annotated[
         int, Meta(ge=1, le=4096, description="Megabytes of rows that may wait in a partition.")

@@ -18,7 +18,13 @@ _PAIRS = {
     "options": ("--option", "A parameter of the method. Repeatable."),
     "kafka": ("--kafka", "A librdkafka setting. Repeatable."),
 }
-_METAVARS = {"bootstrap_servers": "HOSTS", "state_dir": "DIR", "clusters": "K|auto"}
+_METAVARS = {
+    "bootstrap_servers": "HOSTS",
+    "state_dir": "DIR",
+    "clusters": "K|auto",
+    "memory_mb": "INTEGER",
+    "metrics_port": "INTEGER",
+}
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:

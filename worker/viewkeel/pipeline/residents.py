@@ -101,7 +101,7 @@ class Residents:
     def evict(self, memory_share: float) -> None:
         """Let go of idle streams, and of the least recently used while memory is short."""
         excess = sum(residence.size for residence in self._all.values())
-        excess -= int(self._settings.memory_mb * 2**20 * memory_share)
+        excess -= int((self._settings.memory_mb or 1024) * 2**20 * memory_share)
         idle_from = self._clock() - self._settings.idle_timeout
         newest = next(reversed(self._all), None)
         for name, residence in list(self._all.items()):

@@ -66,6 +66,6 @@ class Follower:
 
     def _make_room(self, size: int) -> None:
         excess = size + sum(copy.size for copy in self._copies.values())
-        excess -= self._settings.memory_mb * 2**20
+        excess -= (self._settings.memory_mb or 1024) * 2**20
         while excess > 0 and self._copies:
             excess -= self._copies.pop(next(iter(self._copies))).size
