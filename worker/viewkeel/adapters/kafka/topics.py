@@ -42,13 +42,21 @@ _CONFIGS: dict[Kind, dict[str, str]] = {
 _ESSENTIAL = ("cleanup.policy", "retention.ms", "retention.bytes")
 _SMALLEST_MESSAGE_LIMIT = 1_000_000
 _CONNECT_SECONDS = 15.0
+# The all-zero UUID is what a broker gives that keeps no topic ids. Commit records may hold it.
+_ABSENT_IDS = ("", "AAAAAAAAAAAAAAAAAAAAAA")
 
 _log = structlog.get_logger()
 
 
 class TopicIdentity(NamedTuple):
+    # Empty if the broker gives none. Compare ids with `same_topic`.
     id: str
     partitions: int
+
+
+def same_topic(a: str, b: str) -> bool:
+    """Whether these may be ids of one topic: an absent id is no evidence of a change."""
+    return a == b or a in _ABSENT_IDS or b in _ABSENT_IDS
 
 
 def topic(settings: Settings, kind: Kind) -> str:
@@ -147,7 +155,8 @@ class PendingIdentity:
 
     def result(self) -> TopicIdentity:
         description = self._future.result()
-        return TopicIdentity(str(description.topic_id), len(description.partitions))
+        id_ = str(description.topic_id or "")
+        return TopicIdentity("" if id_ in _ABSENT_IDS else id_, len(description.partitions))
 
 
 def _require_config(name: str, actual: Mapping[str, str], wanted: Mapping[str, str]) -> None:
