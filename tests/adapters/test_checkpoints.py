@@ -51,7 +51,7 @@ def test_any_damage_gives_a_state_error(saved, data):
 
 def test_a_later_format_is_named(saved, tmp_path):
     (tmp_path / "later").write_bytes(
-        saved.read_bytes().replace(b"viewkeel\x01", b"viewkeel\x09", 1)
+        saved.read_bytes().replace(b"viewkeel\x02", b"viewkeel\x09", 1)
     )
     with pytest.raises(StateError, match="format version 9"):
         read_checkpoint(tmp_path / "later")

@@ -13,14 +13,15 @@ from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import msgspec
 from xxhash import xxh3_128_digest
 
 from viewkeel.errors import StateError
-from viewkeel.state.snapshot import FORMAT_VERSION, Manifest, Snapshot, require_known_format
+from viewkeel.state.migrations import FORMAT_VERSION, open_stored, require_known_format
+from viewkeel.state.snapshot import Manifest, Snapshot
 
 SUFFIX = ".ckpt"
 _UNFINISHED_SUFFIX = ".ckpt-unfinished"
@@ -35,8 +36,8 @@ class Checkpoint(NamedTuple):
     note: bytes
 
 
-class _Index(msgspec.Struct):
-    manifest: Manifest
+class _Index(msgspec.Struct, forbid_unknown_fields=True):
+    manifest: Any
     sizes: list[int]
     note: bytes
 
@@ -83,8 +84,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
         if xxh3_128_digest(encoded_index) != checksum:
             raise StateError("its index fails its checksum")
         index = msgspec.msgpack.decode(encoded_index, type=_Index)
+        manifest = open_stored("manifest", index.manifest, version, Manifest)
         bounds = pairwise(accumulate(index.sizes, initial=chunks_start))
-        snapshot = Snapshot.assemble(index.manifest, [data[start:end] for start, end in bounds])
+        snapshot = Snapshot.assemble(manifest, [data[start:end] for start, end in bounds])
     except (StateError, ValueError, RecursionError) as error:
         raise StateError(f"{path} is damaged: {error}") from error
     return Checkpoint(snapshot, index.note)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 from uuid import uuid4
 
 import msgspec
+import numpy as np
 from xxhash import xxh3_128_digest
 
 from viewkeel.errors import StateError
@@ -13,16 +15,18 @@ from viewkeel.model.base import BatchModel, Model
 from viewkeel.model.catalogue import AnyModel
 from viewkeel.model.spec import ModelSpec
 from viewkeel.model.types import Mode
+from viewkeel.state.migrations import FORMAT_VERSION, Document, open_stored
 from viewkeel.state.packing import Part, pack, unpack
 from viewkeel.wire.rows import Rows
 
-FORMAT_VERSION = 1
 CHUNK_BYTES = 256 * 1024
 # Waiting rows may come as very many small arrays; as parts they would swell the manifest.
 _WAITING_INLINE_BYTES = 128 * 1024
 
 # For each part, the digests of its chunks.
 Layout = list[list[bytes]]
+# By the name of a view that was applied, a fingerprint of each of its slices.
+Applied = dict[str, np.ndarray]
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,13 +38,19 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     lineage: str
     step: int
     spec: ModelSpec
+    # When a stream that has learned nothing last changed, in seconds since the epoch.
+    unlearned_since: float | None
+    # The chunks' format version, and their bytes.
+    format: int
+    size: int
     model: Layout
     waiting: Layout
+    applied: Layout
 
     @property
     def digests(self) -> list[bytes]:
         """Each chunk once, in order of first use."""
-        return list(dict.fromkeys(chain(*self.model, *self.waiting)))
+        return list(dict.fromkeys(chain(*self.model, *self.waiting, *self.applied)))
 
     @property
     def state_hash(self) -> str:
@@ -56,7 +66,13 @@ class Snapshot:
 
     @classmethod
     def take(
-        cls, stream: str, model: Model, lineage: str | None = None, waiting: Sequence[Rows] = ()
+        cls,
+        stream: str,
+        model: Model,
+        lineage: str | None = None,
+        waiting: Sequence[Rows] = (),
+        applied: Applied | None = None,
+        unlearned_since: float | None = None,
     ) -> "Snapshot":
         chunks: dict[bytes, Part] = {}
         manifest = Manifest(
@@ -65,8 +81,12 @@ class Snapshot:
             lineage=lineage or new_lineage(),
             step=model.steps,
             spec=model.spec,
+            unlearned_since=unlearned_since,
+            format=FORMAT_VERSION,
             model=_cut(pack(model), chunks),
             waiting=_cut(pack(waiting, _WAITING_INLINE_BYTES), chunks) if waiting else [],
+            applied=_cut(pack(applied), chunks) if applied else [],
+            size=sum(map(len, chunks.values())),
         )
         return cls(manifest, chunks)
 
@@ -83,15 +103,20 @@ class Snapshot:
         return sum(map(len, self.chunks.values()))
 
     def model(self) -> Model:
-        return unpack(self._parts(self.manifest.model), AnyModel)
+        return self._open("model", self.manifest.model, AnyModel)
 
     def waiting(self) -> list[Rows]:
         """The rows that had been read but not yet labelled."""
         layout = self.manifest.waiting
-        return unpack(self._parts(layout), list[Rows]) if layout else []
+        return self._open("waiting", layout, list[Rows]) if layout else []
 
-    def _parts(self, layout: Layout) -> list[Part]:
-        return [b"".join(self.chunks[digest] for digest in part) for part in layout]
+    def applied(self) -> Applied:
+        layout = self.manifest.applied
+        return self._open("applied", layout, Applied) if layout else {}
+
+    def _open(self, document: Document, layout: Layout, kind: Any) -> Any:
+        parts = [bytearray().join(self.chunks[digest] for digest in part) for part in layout]
+        return open_stored(document, unpack(parts), self.manifest.format, kind)
 
 
 def new_lineage() -> str:
@@ -100,13 +125,6 @@ def new_lineage() -> str:
 
 def mode_of(model: Model) -> Mode:
     return "batches" if isinstance(model, BatchModel) else "views"
-
-
-def require_known_format(version: int, source: str) -> None:
-    if version != FORMAT_VERSION:
-        raise StateError(
-            f"{source} has format version {version}; this viewkeel reads version {FORMAT_VERSION}"
-        )
 
 
 def _cut(parts: list[Part], chunks: dict[bytes, Part]) -> Layout:

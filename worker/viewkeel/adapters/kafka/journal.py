@@ -66,7 +66,7 @@ class KafkaJournal:
             for home, (key, value, headers, _) in commit.forwards:
                 transactor.send("input", partition=home, key=key, value=value, headers=headers)
             written = self._ledger.write(transactor, snapshots)
-            progress = Progress(self._input_topic_id, commit.position, commit.suspicion)
+            progress = Progress(self._input_topic_id, commit.position, commit.suspicion, None)
             self._ledger.write_progress(transactor, progress)
             self._source.send_position(transactor, commit.position)
         self.position, self.suspicion = commit.position, commit.suspicion

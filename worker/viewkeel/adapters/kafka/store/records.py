@@ -6,14 +6,26 @@ import msgspec
 
 from viewkeel.errors import StateError
 from viewkeel.pipeline.crash_guard import Suspicion
-from viewkeel.state.snapshot import FORMAT_VERSION, Manifest, require_known_format
+from viewkeel.state.migrations import FORMAT_VERSION, Document, open_stored, require_known_format
+from viewkeel.state.snapshot import Manifest
+from viewkeel.wire.formats import Format
 
 PROGRESS_KEY = b"progress"
 STREAM_KEY_PREFIX = b"stream/"
+BOOKMARK_KEY_PREFIX = b"bookmark/"
 
 
 class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
     version: int = FORMAT_VERSION
+
+
+class Owner(msgspec.Struct, frozen=True):
+    """The worker that last committed."""
+
+    group: str
+    # When its process began, in seconds since the epoch.
+    started: float
+    output_format: Format
 
 
 class Progress(_Versioned, frozen=True):
@@ -22,11 +34,18 @@ class Progress(_Versioned, frozen=True):
     input_topic_id: str
     position: int
     suspicion: Suspicion
+    owner: Owner | None
+
+
+class Bookmark(_Versioned, frozen=True):
+    """How far one stream has been dealt with, where that differs from its partition."""
+
+    position: int
 
 
 class StreamRecord(_Versioned, frozen=True):
     manifest: Manifest
-    # Where each of `manifest.digests` is in the state topic. Compaction keeps offsets.
+    # Where each of `manifest.digests` was written. Compaction keeps offsets; mirroring does not.
     offsets: list[int]
 
     @property
@@ -34,15 +53,22 @@ class StreamRecord(_Versioned, frozen=True):
         return dict(zip(self.manifest.digests, self.offsets, strict=True))
 
 
-_Record = TypeVar("_Record", Progress, StreamRecord)
+_Record = TypeVar("_Record", Progress, StreamRecord, Bookmark)
+_DOCUMENTS: dict[type, Document] = {
+    Progress: "progress",
+    StreamRecord: "stream",
+    Bookmark: "bookmark",
+}
 
 
 def decode_record(value: bytes, kind: type[_Record], source: str) -> _Record:
     try:
-        require_known_format(msgspec.msgpack.decode(value, type=_Versioned).version, source)
-        return msgspec.msgpack.decode(value, type=kind)
+        stored = msgspec.msgpack.decode(value)
+        version = msgspec.convert(stored, _Versioned).version
     except (ValueError, RecursionError) as error:
         raise StateError(f"{source} holds a record that cannot be read: {error}") from error
+    require_known_format(version, source)
+    return open_stored(_DOCUMENTS[kind], stored | {"version": FORMAT_VERSION}, version, kind)
 
 
 def stream_key(stream: str) -> bytes:
