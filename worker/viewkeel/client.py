@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal, Self
 
-from confluent_kafka import KafkaError, Message
+from confluent_kafka import KafkaError, KafkaException, Message
+from msgspec.structs import replace
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.topics import Topics, topic
-from viewkeel.config import Settings
+from viewkeel.config import load_settings
 from viewkeel.errors import BrokerError
 from viewkeel.model.types import ItemId
 from viewkeel.wire.cutting import batch_messages, view_messages
@@ -20,7 +21,11 @@ _DELIVERY_TIMEOUT_MS = 60_000
 
 
 class StreamProducer:
-    """Sends to one stream. Leaving its `with` block waits until the broker has everything."""
+    """Sends to one stream. Leaving its `with` block waits until the broker has everything.
+
+    The keywords are the settings of the same names. `partitions` and `replication_factor` count
+    only if the topic has to be created.
+    """
 
     def __init__(
         self,
@@ -30,13 +35,25 @@ class StreamProducer:
         topic_prefix: str = "viewkeel",
         kafka: Mapping[str, Any] | None = None,
         to: Literal["input", "queries"] = "input",
+        token_provider: str | None = None,
+        partitions: int | None = None,
+        replication_factor: int | None = None,
     ) -> None:
-        settings = Settings(
-            bootstrap_servers=bootstrap_servers, topic_prefix=topic_prefix, kafka=dict(kafka or {})
+        checked = {
+            "token_provider": token_provider,
+            "partitions": partitions,
+            "replication_factor": replication_factor,
+        }
+        # A program's Kafka settings may hold callbacks, which no file or flag could.
+        settings = replace(
+            load_settings(None, {}, checked),
+            bootstrap_servers=bootstrap_servers,
+            topic_prefix=topic_prefix,
+            kafka=dict(kafka or {}),
         )
         self._key = stream_name(stream.encode())
         self._topic = topic(settings, to)
-        partitions = Topics(settings).ensure({to: {}}, settings.partitions)[self._topic]
+        partitions = Topics(settings).prepare_to_send(to)
         # Queries need no order, so they are spread over all the read-only workers.
         self._spread = partitions if to == "queries" else None
         self._producer = clients.producer(settings, {"message.timeout.ms": _DELIVERY_TIMEOUT_MS})
@@ -74,16 +91,19 @@ class StreamProducer:
 
     def _send(self, values: Iterable[bytes]) -> None:
         for value in values:
-            clients.send(
-                self._producer,
-                self._topic,
-                key=self._key,
-                value=value,
-                partition=self.messages % self._spread if self._spread else -1,
-                on_delivery=self._delivered,
-            )
-            self.messages += 1
-            self._producer.poll(0)
+            try:
+                clients.send(
+                    self._producer,
+                    self._topic,
+                    key=self._key,
+                    value=value,
+                    partition=self.messages % self._spread if self._spread else -1,
+                    on_delivery=self._delivered,
+                )
+                self.messages += 1
+                self._producer.poll(0)
+            except KafkaException as error:
+                self._failures.append(error.args[0])
             self._raise_failures()
 
     def _delivered(self, error: KafkaError | None, _message: Message) -> None:

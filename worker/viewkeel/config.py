@@ -30,6 +30,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     bootstrap_servers: Annotated[
         str | None, Meta(description="Kafka brokers, as host:port,host:port.")
     ] = None
+    token_provider: Annotated[
+        Annotated[str, Meta(pattern=r"^\w+(\.\w+)*:\w+(\.\w+)*$")] | None,
+        Meta(description="A function that gives SASL/OAUTHBEARER tokens, as module:function."),
+    ] = None
     state_dir: Annotated[str | None, Meta(description="The folder for checkpoints.")] = None
     clusters: Annotated[
         ClusterCount | None, Meta(description="The number of clusters, or auto to follow the data.")
@@ -86,6 +90,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     partitions: Annotated[
         int, Meta(ge=1, description="Partitions of an input topic that viewkeel creates.")
     ] = 4
+    replication_factor: Annotated[
+        Annotated[int, Meta(ge=1, le=32767)] | None,
+        Meta(description="Replicas of a new topic; by default 3, or fewer on fewer brokers."),
+    ] = None
     output_format: Annotated[
         Literal["msgpack", "json"], Meta(description="The encoding of published messages.")
     ] = "msgpack"

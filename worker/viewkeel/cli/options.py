@@ -13,7 +13,7 @@ from viewkeel.config import Settings, load_settings
 
 Command = Callable[..., Any]
 
-CONNECTION = ("bootstrap_servers", "topic_prefix", "kafka")
+CONNECTION = ("bootstrap_servers", "token_provider", "topic_prefix", "kafka")
 _PAIRS = {
     "options": ("--option", "A parameter of the method. Repeatable."),
     "kafka": ("--kafka", "A librdkafka setting. Repeatable."),
@@ -24,6 +24,8 @@ _METAVARS = {
     "clusters": "K|auto",
     "memory_mb": "INTEGER",
     "metrics_port": "INTEGER",
+    "replication_factor": "INTEGER",
+    "token_provider": "MODULE:FUNCTION",
 }
 
 

@@ -21,7 +21,7 @@ RATE = click.FloatRange(0.01, 1e9)
 @click.option("--stream", required=True, help="The stream's name, which is the message key.")
 @click.option("--mode", required=True, type=MODE, help=MODE_HELP)
 @click.option("--rate", type=RATE, metavar="ROWS", help="Rows a second; by default, all at once.")
-@with_settings(*CONNECTION, "seed")
+@with_settings(*CONNECTION, "partitions", "replication_factor", "seed")
 @with_files
 def command(
     *,
@@ -55,5 +55,12 @@ def command(
 def producer_for(settings: Settings, stream: str) -> "StreamProducer":
     from viewkeel.client import StreamProducer
 
-    servers, prefix = settings.bootstrap_servers or "", settings.topic_prefix
-    return StreamProducer(servers, stream, topic_prefix=prefix, kafka=settings.kafka)
+    return StreamProducer(
+        settings.bootstrap_servers or "",
+        stream,
+        topic_prefix=settings.topic_prefix,
+        kafka=settings.kafka,
+        token_provider=settings.token_provider,
+        partitions=settings.partitions,
+        replication_factor=settings.replication_factor,
+    )

@@ -1,6 +1,7 @@
 """Kafka clients, with the user's settings under those that the guarantees rest on."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient
 
+from viewkeel.adapters.kafka.cluster.tokens import NoTokenError, token_login
 from viewkeel.config import Settings
 from viewkeel.errors import SettingsError
 
@@ -38,6 +40,8 @@ _PRODUCER = {
     "message.max.bytes": 1_040_000,
 }
 _CONSUMER = {
+    # librdkafka's default is to change, to a protocol that refuses the member's settings.
+    "group.protocol": "classic",
     "enable.auto.commit": False,
     "isolation.level": "read_committed",
     "auto.offset.reset": "earliest",
@@ -46,6 +50,13 @@ _CONSUMER = {
     "max.partition.fetch.bytes": 8 * 2**20,
     "fetch.queue.backoff.ms": 5,
 }
+_FILES = (
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.key.location",
+    "ssl.keystore.location",
+    "ssl.crl.location",
+)
 _PERMANENT = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -62,6 +73,15 @@ _log = logging.getLogger("librdkafka")
 _log.addFilter(lambda record: "CONFWARN" not in record.getMessage())
 
 
+class _Outsider(Consumer):
+    """Joins no group. The client looks for one all the same, but reads on if it is refused."""
+
+    def poll(self, timeout: float = -1) -> Message | None:
+        message = super().poll(timeout)
+        error = None if message is None else message.error()
+        return None if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED else message
+
+
 def producer(settings: Settings, own: Config | None = None) -> Producer:
     return _build(Producer, settings, {**_PRODUCER, **(own or {})})
 
@@ -69,11 +89,16 @@ def producer(settings: Settings, own: Config | None = None) -> Producer:
 def consumer(settings: Settings, own: Config | None = None, *, member: bool = False) -> Consumer:
     """Reads committed messages only, and commits no offsets."""
     config = {**_CONSUMER, "group.id": group_of(settings), **(own or {})}
-    return _build(Consumer, settings, config, member)
+    return _build(Consumer if member else _Outsider, settings, config, member)
 
 
-def admin(settings: Settings, on_error: Callable[[KafkaError], None]) -> AdminClient:
-    return _build(AdminClient, settings, {"error_cb": on_error, "log_level": 0})
+def admin(
+    settings: Settings, on_error: Callable[[KafkaError], None], log: logging.Logger | None = None
+) -> AdminClient:
+    own = {"logger": log} if log else {"log_level": 0}
+    # This is a command's first client: without a token now, it stops with the cause.
+    token_login(settings)
+    return _build(AdminClient, settings, {"error_cb": on_error, **own})
 
 
 def group_of(settings: Settings) -> str:
@@ -126,7 +151,21 @@ def _build(
         raise SettingsError(f"viewkeel sets the Kafka setting {fixed[0]} itself")
     users = {name: v for name, v in settings.kafka.items() if member or name != _MEMBERS_ONLY}
     servers = {"bootstrap.servers": settings.bootstrap_servers}
+    logger = {"logger": own.get("logger", _log)}
     try:
-        return kind({**_COMMON, **servers, **own, **users, "logger": _log})
+        return kind({**_COMMON, **servers, **token_login(settings), **own, **users, **logger})
+    except NoTokenError as error:
+        # As with a broker that is away, a partition tries again.
+        raise failure(KafkaError._TRANSPORT, str(error)) from None
     except KafkaException as error:
-        raise SettingsError(f"bad Kafka setting: {error.args[0].str()}") from None
+        reason = error.args[0].str()
+        raise SettingsError(f"bad Kafka setting: {_unreadable(users, reason) or reason}") from None
+
+
+def _unreadable(config: Config, reason: str) -> str | None:
+    """OpenSSL does not say that a file is missing. The value is not quoted: it may be a key."""
+    for name in _FILES:
+        if name in config and name in reason and not os.access(str(config[name]), os.R_OK):
+            exists = os.access(str(config[name]), os.F_OK)
+            return f"{name} names a file that {'may not be read' if exists else 'does not exist'}"
+    return None

@@ -1,51 +1,45 @@
-"""The topics' names and settings: create those that are missing, and check those that exist."""
+"""The topics on the cluster: create those that are missing, and check those that exist."""
 
+import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-import structlog
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewPartitions, NewTopic
+from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
+from confluent_kafka.cimpl import NewPartitions
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
+from viewkeel.adapters.kafka.cluster.creation import MissingTopic, TooFewBrokersError
+from viewkeel.adapters.kafka.cluster.diagnosis import Diagnosis
+from viewkeel.adapters.kafka.cluster.inspection import ExistingTopic
+from viewkeel.adapters.kafka.cluster.layout import WORKER_TOPICS, Kind, topic
+from viewkeel.adapters.kafka.cluster.replication import USUAL_REPLICAS, plan_replication
 from viewkeel.config import Settings
 from viewkeel.errors import BrokerError, StateError
 
-Kind = Literal[
-    "input", "queries", "labels", "metrics", "events", "dead-letter", "commits", "state", "claims"
+__all__ = [
+    "ACCEPT_HINT",
+    "Kind",
+    "PendingIdentity",
+    "TopicIdentity",
+    "Topics",
+    "same_topic",
+    "topic",
 ]
 
 ACCEPT_HINT = (
     "to go on from what is there now, with the models kept, run once with --accept-input-change"
 )
 
-_COMPACTED = {
-    "cleanup.policy": "compact",
-    "segment.ms": "600000",
-    "min.cleanable.dirty.ratio": "0.2",
-}
-_CONFIGS: dict[Kind, dict[str, str]] = {
-    "labels": {},
-    "metrics": {},
-    "events": {},
-    "dead-letter": {},
-    # Small segments, since a takeover reads all that is not yet compacted.
-    "commits": _COMPACTED | {"segment.bytes": str(8 * 2**20)},
-    "state": _COMPACTED | {"segment.bytes": str(128 * 2**20), "delete.retention.ms": "600000"},
-    "claims": {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
-}
-# An existing topic that differs in these would lose state.
-_ESSENTIAL = ("cleanup.policy", "retention.ms", "retention.bytes")
-_SMALLEST_MESSAGE_LIMIT = 1_000_000
 _CONNECT_SECONDS = 15.0
+_RETRY_SECONDS = 0.1
 # The all-zero UUID is what a broker gives that keeps no topic ids. Commit records may hold it.
 _ABSENT_IDS = ("", "AAAAAAAAAAAAAAAAAAAAAA")
 
-_log = structlog.get_logger()
+_log = logging.getLogger("viewkeel")
 
 
 class TopicIdentity(NamedTuple):
@@ -59,68 +53,126 @@ def same_topic(a: str, b: str) -> bool:
     return a == b or a in _ABSENT_IDS or b in _ABSENT_IDS
 
 
-def topic(settings: Settings, kind: Kind) -> str:
-    return f"{settings.topic_prefix}.{kind}"
-
-
 class Topics:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._errors: dict[int, KafkaError] = {}
-        self._admin = clients.admin(
-            settings, lambda error: self._errors.update({error.code(): error})
-        )
+        self._diagnosis = Diagnosis(settings)
+        self._admin = clients.admin(settings, self._diagnosis.note, self._diagnosis)
 
     def partition_counts(self) -> dict[str, int]:
-        """Of every topic. Being the first call, this is where a wrong address or login shows."""
-        deadline = time.monotonic() + _CONNECT_SECONDS
-        while True:
-            try:
-                found = self._admin.list_topics(timeout=1).topics
-                return {name: len(t.partitions) for name, t in found.items() if not t.error}
-            except KafkaException as error:
-                self._admin.poll(0)
-                refusal = next(filter(clients.is_permanent, self._errors.values()), None)
-                if refusal or time.monotonic() > deadline:
-                    cause = refusal or next(iter(self._errors.values()), error.args[0])
-                    servers = self._settings.bootstrap_servers
-                    raise BrokerError(f"cannot use Kafka at {servers}: {cause.str()}") from None
+        """Of every topic that this user may see."""
+        return _partition_counts(self._metadata())
 
-    def ensure(self, configs: Mapping[Kind, Mapping[str, str]], partitions: int) -> dict[str, int]:
-        """Create those of these topics that are missing. Returns all partition counts."""
-        wanted = {topic(self._settings, kind): kind for kind in configs}
-        deadline = time.monotonic() + CALL_TIMEOUT
-        while missing := wanted.keys() - (counts := self.partition_counts()).keys():
-            if time.monotonic() > deadline:
-                raise BrokerError(f"topic {min(missing)} was created, but does not show")
-            requests = [
-                NewTopic(name, 1 if kind == "claims" else partitions, config=dict(configs[kind]))
-                for name, kind in wanted.items()
-                if name in missing
-            ]
-            for name, result in self._admin.create_topics(requests).items():
-                with _explaining(f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS):
-                    result.result()
-        return counts
+    def partitions_of(self, kind: Kind) -> int | None:
+        """None if there is no such topic; an error if it may only be hidden from this user."""
+        name = topic(self._settings, kind)
+        if count := self.partition_counts().get(name):
+            return count
+        with _explaining(f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
+            return self.describe(kind).result().partitions
+        return None
 
     def prepare(self, source: Kind) -> TopicIdentity:
         """Make all that a worker reading `source` needs fit for use."""
         settings = self._settings
-        counts = self.ensure({"input": {}, source: {}}, settings.partitions)
-        partitions = counts[topic(settings, "input")]
-        counts = self.ensure(_CONFIGS, partitions)
-        self._check_configs()
+        sources: list[Kind] = ["input"] if source == "input" else ["input", source]
+        found = self._create_missing(sources, settings.partitions)
+        partitions = _partition_counts(found)[topic(settings, "input")]
+        found = self._create_missing(WORKER_TOPICS, partitions)
+        for kind in (*sources, *WORKER_TOPICS):
+            existing = self._checked(kind, found, must_say=True)
+            if not settings.read_only:
+                existing.shorten_marker_retention()
         for kind in ("commits", "state"):
             name = topic(settings, kind)
-            self._match_partitions(name, counts[name], partitions)
-        with _explaining(f"describe topic {topic(settings, source)}"):
-            return self.describe(source).result()
+            self._match_partitions(name, _partition_counts(found)[name], partitions)
+        return self._identity(source)
+
+    def prepare_to_send(self, kind: Kind) -> int:
+        """Make the topic fit for a producer. Returns its partition count."""
+        found = self._create_missing([kind], self._settings.partitions)
+        self._checked(kind, found, must_say=False)
+        return _partition_counts(found)[topic(self._settings, kind)]
 
     def describe(self, kind: Kind) -> "PendingIdentity":
         name = topic(self._settings, kind)
         self._admin.poll(0)
         request = self._admin.describe_topics(TopicCollection([name]), request_timeout=CALL_TIMEOUT)
         return PendingIdentity(request[name])
+
+    def _metadata(self) -> ClusterMetadata:
+        """Being the first call, this is where a wrong address, protocol or login shows."""
+        deadline = time.monotonic() + _CONNECT_SECONDS
+        while True:
+            try:
+                found = self._admin.list_topics(timeout=2)
+            except KafkaException as error:
+                self._admin.poll(0)
+                cause = self._diagnosis.cause(error.args[0])
+                if cause.is_certain or time.monotonic() > deadline:
+                    servers = self._settings.bootstrap_servers
+                    raise BrokerError(f"cannot use Kafka at {servers}: {cause.text}") from None
+            else:
+                self._admin.poll(0)
+                self._diagnosis.forget()
+                return found
+
+    def _create_missing(self, kinds: Sequence[Kind], partitions: int) -> ClusterMetadata:
+        """Returns when they all show."""
+        settings = self._settings
+        deadline = time.monotonic() + CALL_TIMEOUT
+        created: set[Kind] = set()
+        while True:
+            found = self._metadata()
+            counts = _partition_counts(found)
+            if not (missing := [kind for kind in kinds if topic(settings, kind) not in counts]):
+                return found
+            is_late = time.monotonic() > deadline
+            if created.issuperset(missing):
+                if is_late:
+                    name = topic(settings, missing[0])
+                    raise BrokerError(f"topic {name} exists, but does not show; allow Describe")
+                time.sleep(_RETRY_SECONDS)
+                continue
+            try:
+                self._create(missing, partitions, sorted(found.brokers))
+                created.update(missing)
+                deadline = time.monotonic() + CALL_TIMEOUT
+            except TooFewBrokersError:
+                if is_late:
+                    raise
+                time.sleep(10 * _RETRY_SECONDS)
+
+    def _create(self, kinds: Sequence[Kind], partitions: int, brokers: list[int]) -> None:
+        replication = plan_replication(self._admin, self._settings, brokers)
+        for kind in kinds:
+            MissingTopic(self._admin, self._settings, kind, partitions).create(replication)
+        if replication.is_guess:
+            _log.warning(
+                f"new topics got {USUAL_REPLICAS} replicas, as the brokers' own default cannot be "
+                "read; allow DescribeConfigs on the cluster, or set replication_factor"
+            )
+
+    def _checked(self, kind: Kind, found: ClusterMetadata, *, must_say: bool) -> ExistingTopic:
+        name = topic(self._settings, kind)
+        replicas = min(len(p.replicas) for p in found.topics[name].partitions.values())
+        existing = ExistingTopic(self._admin, name, kind, replicas)
+        if (hindrance := existing.read_config()) and must_say:
+            _log.warning(f"the settings of topic {name} were not checked: {hindrance}")
+        existing.require_safe()
+        usual = min(USUAL_REPLICAS, len(found.brokers))
+        existing.warn_if_weak(self._settings.replication_factor or usual)
+        return existing
+
+    def _identity(self, kind: Kind) -> TopicIdentity:
+        """The broker that is asked may not yet have heard of a new topic."""
+        name = topic(self._settings, kind)
+        deadline = time.monotonic() + CALL_TIMEOUT
+        while time.monotonic() < deadline:
+            with _explaining(f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
+                return self.describe(kind).result()
+            time.sleep(_RETRY_SECONDS)
+        raise BrokerError(f"topic {name} is gone")
 
     def _match_partitions(self, name: str, have: int, partitions: int) -> None:
         difference = (
@@ -133,17 +185,6 @@ class Topics:
         if have < partitions:
             with _explaining(f"add partitions to {name}", KafkaError.INVALID_PARTITIONS):
                 self._admin.create_partitions([NewPartitions(name, partitions)])[name].result()
-
-    def _check_configs(self) -> None:
-        wanted = {topic(self._settings, kind): config for kind, config in _CONFIGS.items()}
-        resources = [ConfigResource(ResourceType.TOPIC, name) for name in wanted]
-        for resource, result in self._admin.describe_configs(resources).items():
-            try:
-                actual = {name: entry.value for name, entry in result.result().items()}
-            except KafkaException as error:
-                _log.warning("topic not checked", topic=resource.name, cause=error.args[0].str())
-                continue
-            _require_config(resource.name, actual, wanted[resource.name])
 
 
 class PendingIdentity:
@@ -159,19 +200,13 @@ class PendingIdentity:
         return TopicIdentity("" if id_ in _ABSENT_IDS else id_, len(description.partitions))
 
 
-def _require_config(name: str, actual: Mapping[str, str], wanted: Mapping[str, str]) -> None:
-    for key in _ESSENTIAL:
-        if key in wanted and actual.get(key) != wanted[key]:
-            raise BrokerError(f"topic {name} has {key}={actual.get(key)}; it needs {wanted[key]}")
-    if not wanted and "compact" in actual.get("cleanup.policy", ""):
-        raise BrokerError(f"topic {name} is compacted, which would keep one message a stream")
-    if int(actual.get("max.message.bytes", _SMALLEST_MESSAGE_LIMIT)) < _SMALLEST_MESSAGE_LIMIT:
-        raise BrokerError(f"topic {name} needs max.message.bytes of {_SMALLEST_MESSAGE_LIMIT:,}")
+def _partition_counts(found: ClusterMetadata) -> dict[str, int]:
+    return {name: len(t.partitions) for name, t in found.topics.items() if not t.error}
 
 
 @contextmanager
-def _explaining(action: str, harmless: int | None = None) -> Iterator[None]:
-    """`harmless` is the error that means that another worker got there first."""
+def _explaining(action: str, harmless: int) -> Iterator[None]:
+    """The `harmless` error only ends the block."""
     try:
         yield
     except KafkaException as error:

@@ -22,7 +22,7 @@ def follow(
     settings: Settings, kind: Kind, stream: str | None, *, new: bool, until_end: bool
 ) -> Generator[Recorded, None, None]:
     name, key = topic(settings, kind), None if stream is None else stream.encode()
-    unfinished = set(range(_partition_count(settings, name, wait=not until_end)))
+    unfinished = set(range(_partition_count(settings, kind, wait=not until_end)))
     start = OFFSET_END if new else OFFSET_BEGINNING
     own = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
     with closing(clients.consumer(settings, own)) as consumer:
@@ -44,11 +44,12 @@ def follow(
                 raise BrokerError(f"cannot read {name}: {error.str()}")
 
 
-def _partition_count(settings: Settings, name: str, *, wait: bool) -> int:
+def _partition_count(settings: Settings, kind: Kind, *, wait: bool) -> int:
     """A reader may well be started before the worker that creates the topic."""
     topics = Topics(settings)
-    while name not in (counts := topics.partition_counts()):
+    while (count := topics.partitions_of(kind)) is None:
         if not wait:
+            name = topic(settings, kind)
             raise BrokerError(f"there is no topic {name}; `viewkeel run` creates it")
         time.sleep(_TOPIC_CHECK_SECONDS)
-    return counts[name]
+    return count

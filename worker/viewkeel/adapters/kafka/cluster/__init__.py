@@ -1,0 +1,1 @@
+"""Fitting into a real cluster: logging in, and creating and checking topics."""
