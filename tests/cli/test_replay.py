@@ -14,6 +14,8 @@ from tests.support.commands import (
     output_of,
     read_labels,
 )
+from tests.support.far import far_view
+from tests.support.items import truth
 from viewkeel import BatchClusterer
 from viewkeel.adapters.replay import feeds
 from viewkeel.scoring import accuracy
@@ -131,3 +133,10 @@ def test_a_scored_replay_loads_no_library_that_it_has_no_use_for(replay):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "viewkeel.scoring" in loaded
     assert not loaded & {"sklearn", "scipy.stats", "pyarrow", "confluent_kafka", "rich"}
+
+
+@pytest.mark.parametrize("mode", ["batches", "views"])
+def test_columns_far_from_zero_keep_their_detail(replay, tmp_path, mode):
+    output_of(*replay(mode, {"a": far_view(range(ITEMS))}), "--out", tmp_path / "labels.csv")
+    labels = [int(row["label"]) for row in read_labels(tmp_path / "labels.csv")]
+    assert accuracy(truth(range(ITEMS)), np.array(labels)) > 0.95

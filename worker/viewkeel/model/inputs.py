@@ -8,17 +8,20 @@ from scipy import sparse
 
 from viewkeel import limits
 from viewkeel.errors import InputError
+from viewkeel.model.precision import narrowed_if_safe
 from viewkeel.model.types import ItemId, Matrix, Views
 
 NUMERIC_KINDS = "biuf"
 # Its product with any value near the limit on magnitude overflows.
 TRIPWIRE = np.float32(1e18)
+_FLOAT64_TRIPWIRE = np.float64(1e288)
 INTEGER_IDS = range(-(2**63), 2**64)
 
 
 def as_matrix(name: str, data: Any, *, scan: bool = True) -> Matrix:
-    """An array, nested list, data frame or sparse matrix as float32, copied only if it must be.
+    """An array, nested list, data frame or sparse matrix as floats, copied only if it must be.
 
+    They are float32 unless that might flatten a column.
     Without `scan`, `check_magnitude` is still to be done.
     """
     # A number too large for float32 becomes infinite, and is refused as such.
@@ -33,10 +36,11 @@ def as_matrix(name: str, data: Any, *, scan: bool = True) -> Matrix:
 def check_magnitude(name: str, matrix: Matrix) -> None:
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     # One threaded BLAS pass settles the usual case: no NaN, and nothing that overflows.
-    if np.isfinite(values @ np.full(values.shape[-1], TRIPWIRE)).all():
+    tripwire = TRIPWIRE if values.dtype == np.float32 else _FLOAT64_TRIPWIRE
+    if np.isfinite(values @ np.full(values.shape[-1], tripwire)).all():
         return
     values = values.ravel()
-    largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+    largest = np.float32(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)))
     if np.isinf(largest):
         raise InputError(
             f"view {name!r} holds an infinity, or a number too large for float32", "not-finite"
@@ -106,7 +110,7 @@ def _as_dense(name: str, data: Any) -> np.ndarray:
     _check_numeric(name, array.dtype)
     if np.ma.is_masked(data):
         array = np.where(data.mask, np.nan, array)
-    return np.require(array, np.float32, ["C_CONTIGUOUS", "ALIGNED"])
+    return narrowed_if_safe(array)
 
 
 def _from_objects(name: str, cells: np.ndarray) -> np.ndarray:
@@ -115,7 +119,7 @@ def _from_objects(name: str, cells: np.ndarray) -> np.ndarray:
     if text is not None:
         raise InputError(f"view {name!r} holds text, such as {text[:40]!r}, and not only numbers")
     try:
-        return cells.astype(np.float32)
+        return cells.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"view {name!r} holds a value that is not a number: {error}") from error
 
@@ -125,15 +129,16 @@ def _as_sparse(name: str, data: Any) -> sparse.csr_array:
     _check_numeric(name, data.dtype)
     if hasattr(data, "indptr"):
         _check_structure(name, data)
-    matrix = sparse.csr_array(data, dtype=np.float32)
+    matrix = sparse.csr_array(data, dtype=np.result_type(data.dtype, np.float32))
     if not matrix.has_canonical_format or np.isnan(matrix.data @ matrix.data):
-        matrix = matrix.copy()
-        matrix.data[np.isnan(matrix.data)] = 0
+        # Stored zeros stay: a row that stores nothing else has the view all the same.
+        known = ~np.isnan(matrix.data)
+        starts = np.append(0, known.cumsum())[matrix.indptr].astype(matrix.indptr.dtype)
+        matrix = sparse.csr_array((matrix.data[known], matrix.indices[known], starts), matrix.shape)
         matrix.sum_duplicates()
-        matrix.eliminate_zeros()
         # Duplicates of opposite infinite values add up to NaN.
         matrix.data[np.isnan(matrix.data)] = np.inf
-    return matrix
+    return narrowed_if_safe(matrix)
 
 
 def _check_structure(name: str, matrix: Any) -> None:

@@ -9,9 +9,9 @@ from scipy import sparse
 Mode: TypeAlias = Literal["batches", "views"]
 ItemId: TypeAlias = str | int
 
-# Float32, a row an item, no infinities, possibly read-only. NaN is a missing cell, and a dense
-# row that is all NaN means that the item lacks the view. Sparse matrices hold no NaN: there,
-# a row with no stored entry means so.
+# A row an item, no infinities, possibly read-only. Float32, or float64 where that might matter (see
+# `precision`). NaN is a missing cell. An item lacks the view if its dense row is all NaN, or if its
+# sparse row stores nothing. A sparse matrix holds NaN only in rows that came dense.
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 Views: TypeAlias = Mapping[str, Matrix]
 

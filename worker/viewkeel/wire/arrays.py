@@ -6,7 +6,7 @@ from scipy import sparse
 from viewkeel.errors import InputError
 from viewkeel.model.inputs import as_matrix
 from viewkeel.model.types import Matrix
-from viewkeel.wire.inputs import Array, BinaryArray
+from viewkeel.wire.inputs import Array, BinaryArray, DataType
 
 
 def to_matrix(name: str, array: Array) -> Matrix:
@@ -27,10 +27,13 @@ def to_matrix(name: str, array: Array) -> Matrix:
 
 def to_array(matrix: Matrix) -> BinaryArray:
     shape = (matrix.shape[0], matrix.shape[1])
+    dtype: DataType = "float32" if matrix.dtype == np.float32 else "float64"
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    data = memoryview(_as_bytes(values, f"<f{values.itemsize}"))
     if isinstance(matrix, np.ndarray):
-        return BinaryArray("float32", shape, memoryview(_as_bytes(matrix, "<f4")))
+        return BinaryArray(dtype, shape, data)
     indices, indptr = _as_bytes(matrix.indices, "<i4"), _as_bytes(matrix.indptr, "<i4")
-    return BinaryArray("float32", shape, memoryview(_as_bytes(matrix.data, "<f4")), indices, indptr)
+    return BinaryArray(dtype, shape, data, indices, indptr)
 
 
 def _from_bytes(array: BinaryArray) -> Matrix:
@@ -40,7 +43,8 @@ def _from_bytes(array: BinaryArray) -> Matrix:
     if array.indices is None or array.indptr is None:
         raise ValueError("a sparse array needs both indices and indptr")
     indices, indptr = (np.frombuffer(part, "<i4").copy() for part in (array.indices, array.indptr))
-    return sparse.csr_array((values.astype(np.float64), indices, indptr), shape=array.shape)
+    values = values.astype(np.result_type(values, np.float32))
+    return sparse.csr_array((values, indices, indptr), shape=array.shape)
 
 
 def _as_bytes(values: np.ndarray, dtype: str) -> bytes:

@@ -50,9 +50,9 @@ def _cut(
     sizes = np.array([len(msgspec.msgpack.encode(item)) for item in ids], np.int64)
     for matrix in matrices:
         if isinstance(matrix, np.ndarray):
-            sizes += 4 * matrix.shape[1]
+            sizes += matrix.itemsize * matrix.shape[1]
         else:
-            sizes += 4 + 8 * np.diff(matrix.indptr)
+            sizes += 4 + (4 + matrix.data.itemsize) * np.diff(matrix.indptr)
     if sizes.max(initial=0) > MESSAGE_BUDGET:
         raise InputError(
             f"the row with id {ids[sizes.argmax()]!r} takes {sizes.max():,} bytes, and a message "

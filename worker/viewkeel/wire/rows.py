@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
-from scipy import sparse
 
-from viewkeel.model.inputs import as_matrix
+from viewkeel.model.matrices import stack_rows
 from viewkeel.model.types import ItemId, Matrix, Mode
 
 if TYPE_CHECKING:
@@ -76,7 +75,7 @@ def stack(pieces: Sequence[Rows]) -> Rows:
         pieces[0],
         ids=list(chain.from_iterable(piece.ids for piece in pieces)),
         views={
-            name: stack_view(name, [piece.views.get(name, len(piece)) for piece in pieces])
+            name: stack_rows([piece.views.get(name, len(piece)) for piece in pieces])
             for name in names
         },
         offsets=np.concatenate([piece.offsets for piece in pieces]),
@@ -85,19 +84,8 @@ def stack(pieces: Sequence[Rows]) -> Rows:
     )
 
 
-def stack_view(name: str, blocks: Sequence[Matrix | int]) -> Matrix:
-    """Blocks of one view, where a number stands for that many rows that lack the view."""
-    matrices = [block for block in blocks if not isinstance(block, int)]
-    width = matrices[0].shape[1]
-    if all(isinstance(matrix, np.ndarray) for matrix in matrices):
-        gap = np.float32("nan")
-        return np.concatenate(
-            [np.broadcast_to(gap, (b, width)) if isinstance(b, int) else b for b in blocks]
-        )
-    filled = [
-        sparse.csr_array((b, width) if isinstance(b, int) else b, dtype=np.float32) for b in blocks
-    ]
-    return as_matrix(name, sparse.vstack(filled, format="csr"))
+def stack_view(_name: str, blocks: Sequence[Matrix | int]) -> Matrix:
+    return stack_rows(blocks)
 
 
 def _bytes_of(matrix: Matrix) -> int:

@@ -51,7 +51,7 @@ class View:
         if isinstance(found, sparse.csr_array):
             offsets = found.indptr[np.append(0, present.cumsum())]
             return sparse.csr_array((found.data, found.indices, offsets), (len(items), self.width))
-        filled = np.full((len(items), self.width), np.nan, np.float32)
+        filled = np.full((len(items), self.width), np.nan, found.dtype)
         filled[present] = found
         return filled
 

@@ -38,7 +38,10 @@ class DiskArray:
         return self._stored_shape[0], prod(self._stored_shape[1:])
 
     def append(self, rows: np.ndarray) -> None:
-        self._file.write(rows.data)
+        """Wider rows widen those before them."""
+        if rows.itemsize > self.dtype.itemsize:
+            self._widen(rows.dtype)
+        self._file.write(rows.astype(self.dtype, copy=False).data)
         self._file.flush()
         self._stored_shape = (self.shape[0] + len(rows), rows.shape[1])
 
@@ -50,6 +53,17 @@ class DiskArray:
             chosen = np.flatnonzero(windows == window)
             taken[_as_slice(chosen)] = self._mapped()[_as_slice(rows[chosen])]
         return taken.reshape(len(rows), self.shape[1])
+
+    def _widen(self, dtype: np.dtype) -> None:
+        """In place, and so from the end, where nothing unread is overwritten."""
+        cells, window = prod(self.shape), WINDOW_BYTES // dtype.itemsize
+        for start in reversed(range(0, cells, window)):
+            self._file.seek(start * self.dtype.itemsize)
+            narrow = self._file.read(min(window, cells - start) * self.dtype.itemsize)
+            self._file.seek(start * dtype.itemsize)
+            self._file.write(np.frombuffer(narrow, self.dtype).astype(dtype).data)
+        self._file.seek(cells * dtype.itemsize)
+        self.dtype = dtype
 
     def _mapped(self) -> np.ndarray:
         whole = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -27,10 +27,10 @@ from viewkeel.model.batches.sample import Sample, join
 from viewkeel.model.batches.schedule import Schedule
 from viewkeel.model.batches.watch import ALARM, SUSPICION, Watch
 from viewkeel.model.identity import Register
+from viewkeel.model.matrices import present_rows
 from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.stages.clustering.kmeans import group_means
 from viewkeel.model.stages.linalg import sample_rows, squared_lengths
-from viewkeel.model.stages.prepare import present_rows
 from viewkeel.model.stages.threads import one_blas_thread
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
@@ -249,8 +249,10 @@ class AutoBatches(BatchModel, tag="auto-batches"):
     def _adopt(self, findings: Findings, memory: Sample, *, views_changed: bool) -> None:
         schedule, first = self.schedule, self.labeller is None
         self.labeller = findings.labeller
+        projections = self.labeller.encoder.projections
+        memory = memory.narrowed([name for name, view in projections.items() if view.is_precise])
         # Rows that never varied give no axes, and so no evidence: only the schedule can end that.
-        blind = not any(view.axes.any() for view in self.labeller.encoder.projections.values())
+        blind = not any(view.axes.any() for view in projections.values())
         first |= blind
         upheaval = first or findings.newborn > 0 or views_changed
         if upheaval or self._is_alarmed():

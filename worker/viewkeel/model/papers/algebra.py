@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from viewkeel.model.matrices import present_rows
 from viewkeel.model.stages.clustering.kmeans import best_start
 from viewkeel.model.stages.linalg import sample_rows
+from viewkeel.model.types import Matrix
 
 RESTARTS = 10
 FIT_ROWS = 5_000
@@ -22,7 +24,11 @@ def sampled_centres(points: np.ndarray, count: int, rng: np.random.Generator) ->
     return best_start(sample, count, RESTARTS, rng)
 
 
-def column_means(data: np.ndarray) -> np.ndarray:
-    """In float64, of the cells that are not NaN; zero for a column with none."""
-    known = ~np.isnan(data)
-    return data.sum(axis=0, dtype=np.float64, where=known) / np.maximum(known.sum(axis=0), 1)
+def column_means(data: Matrix) -> np.ndarray:
+    """In float64, of the cells that are not missing; zero for a column with none."""
+    if isinstance(data, np.ndarray):
+        known = ~np.isnan(data)
+        return data.sum(axis=0, dtype=np.float64, where=known) / np.maximum(known.sum(axis=0), 1)
+    gaps, columns = np.isnan(data.data), data.shape[1]
+    counts = present_rows(data).sum() - np.bincount(data.indices[gaps], minlength=columns)
+    return np.bincount(data.indices, np.where(gaps, 0, data.data), columns) / np.maximum(counts, 1)

@@ -4,6 +4,8 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
+from viewkeel.model.matrices import dense_form, present_rows
+from viewkeel.model.precision import as_float32, far_origin
 from viewkeel.model.stages import scaling
 from viewkeel.model.stages.linalg import (
     TINY,
@@ -43,6 +45,7 @@ class Projection(msgspec.Struct, kw_only=True):
 
     columns: int
     width: int
+    # Float64 where float32 would flatten a column. Such a projection is also `far`.
     centre: np.ndarray
     axes: np.ndarray
     offset: np.ndarray
@@ -52,6 +55,11 @@ class Projection(msgspec.Struct, kw_only=True):
     weights: np.ndarray | None = None
     kept: np.ndarray | None = None
 
+    @property
+    def is_precise(self) -> bool:
+        """Whether it needs the rows as they came, and not narrowed to float32."""
+        return self.centre.dtype == np.float64
+
     def encode(self, data: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """The rows' codes, and which rows are present. An absent row's code is zero."""
         return self.sketch(data)[:2]
@@ -60,7 +68,7 @@ class Projection(msgspec.Struct, kw_only=True):
         """As `encode`, and then the energy of each row that its code leaves out."""
         multiply = self._of_values if self.kept is None else self._of_counts
         with np.errstate(over="ignore", invalid="ignore"):
-            products, present = multiply(data)
+            products, present = multiply(data if self.is_precise else as_float32(data))
             products[~present] = 0
             wild = np.flatnonzero(~(squared_lengths(products) <= LONGEST_CODE**2))
         if len(wild):
@@ -79,10 +87,10 @@ class Projection(msgspec.Struct, kw_only=True):
             products -= self.offset
             redo = np.flatnonzero(present & ~np.isfinite(products[:, 0]))
         for chunk in row_chunks(len(redo), self.columns):
-            rows = _dense(data[redo[chunk]])
+            rows = dense_form(data[redo[chunk]])
             rows = (scaling.signed_roots(rows) if self.roots else rows) - self.centre
             rows[np.isnan(rows)] = 0
-            products[redo[chunk]] = rows @ self.axes
+            products[redo[chunk]] = as_float32(rows) @ self.axes
         return products, present
 
     def _of_counts(self, data: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -95,17 +103,6 @@ class Projection(msgspec.Struct, kw_only=True):
         return unit_rows(rows @ self.axes - self.offset) * evidence[:, None], entries > 0
 
 
-def present_rows(data: Matrix) -> np.ndarray:
-    """A row is absent if it is all NaN or, in a sparse matrix, holds nothing."""
-    if not isinstance(data, np.ndarray):
-        return np.diff(data.indptr) > 0
-    present = ~np.isnan(data[:, 0])
-    doubtful = np.flatnonzero(~present)
-    for chunk in row_chunks(len(doubtful), data.shape[1]):
-        present[doubtful[chunk]] = ~np.isnan(data[doubtful[chunk]]).all(axis=1)
-    return present
-
-
 @one_blas_thread()
 def fit_projection(data: Matrix, rng: np.random.Generator, options: StageOptions) -> Projection:
     """Dense and sparse forms of one view give the same projection."""
@@ -113,17 +110,19 @@ def fit_projection(data: Matrix, rng: np.random.Generator, options: StageOptions
     glance = data[rows[:: len(rows) // scaling.FENCE_ROWS + 1]]
     # Wide sparse data stays sparse whatever the switch says: it might not fit in memory.
     if scaling.holds_counts(glance) and (options.counts or data.shape[1] > MOST_COUNT_COLUMNS):
-        counts = _sparse(data)
+        counts = _sparse(as_float32(data))
         rows = np.flatnonzero(present_rows(counts))
         return _fit_counts(counts[rows[sample_rows(len(rows), SPARSE_FIT_ROWS, rng)]], rng, options)
     if not len(rows):
         return _fit_values(np.zeros((1, data.shape[1]), np.float32), rng, options)
-    sample = _dense(data[rows[sample_rows(len(rows), DENSE_FIT_ROWS, rng)]])
+    sample = dense_form(data[rows[sample_rows(len(rows), DENSE_FIT_ROWS, rng)]])
     return _fit_values(sample, rng, options)
 
 
 def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOptions) -> Projection:
-    roots = options.roots and scaling.holds_histograms(sample)
+    origin = far_origin(sample)
+    sample = as_float32(sample, origin)
+    roots = options.roots and origin is None and scaling.holds_histograms(sample)
     sample = scaling.signed_roots(sample) if roots else sample
     centre, scale = scaling.standardise(sample)
     axes, codes = _principal_axes(
@@ -137,11 +136,11 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator, options: StageOpti
     return Projection(
         columns=columns,
         width=width,
-        centre=centre,
+        centre=centre if origin is None else origin + centre,
         axes=axes,
         offset=centre @ axes,
         roots=roots,
-        far=bool(np.abs(centre * scale).max() > FAR_CENTRE),
+        far=origin is not None or bool(np.abs(centre * scale).max() > FAR_CENTRE),
     )
 
 
@@ -193,10 +192,6 @@ def _gains(codes: np.ndarray, options: StageOptions) -> np.ndarray:
     return gains / np.sqrt(energy @ gains**2)
 
 
-def _dense(data: Matrix) -> np.ndarray:
-    return data if isinstance(data, np.ndarray) else data.toarray()
-
-
 def _sparse(data: Matrix) -> sparse.csr_array:
     """The cells that are neither zero nor NaN."""
     if isinstance(data, np.ndarray):
@@ -210,5 +205,6 @@ def _sparse(data: Matrix) -> sparse.csr_array:
         return sparse.csr_array((data[places], places), data.shape)
     counts = data.copy()
     counts.sum_duplicates()
+    counts.data[np.isnan(counts.data)] = 0
     counts.eliminate_zeros()
     return counts

@@ -24,12 +24,13 @@ SPREAD_FLOOR = 0.5
 
 
 def holds_counts(sample: np.ndarray | sparse.csr_array) -> bool:
-    rows, columns = sample.shape
-    if columns < FEWEST_COUNT_COLUMNS:
-        return False
-    if isinstance(sample, np.ndarray):
-        return bool(0 < np.count_nonzero(np.abs(sample) > 0) < COUNTS_DENSITY * sample.size)
-    return sample.nnz < COUNTS_DENSITY * max(rows, 1) * columns
+    is_dense = isinstance(sample, np.ndarray)
+    filled = int(np.count_nonzero(np.abs(sample if is_dense else sample.data) > 0))
+    return (filled > 0 or not is_dense) and is_mostly_empty(filled, *sample.shape)
+
+
+def is_mostly_empty(filled: int, rows: int, columns: int) -> bool:
+    return columns >= FEWEST_COUNT_COLUMNS and filled < COUNTS_DENSITY * max(rows, 1) * columns
 
 
 def holds_histograms(sample: np.ndarray) -> bool:

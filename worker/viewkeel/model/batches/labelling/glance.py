@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 
 from viewkeel.model.inputs import check_magnitude
+from viewkeel.model.matrices import present_rows
+from viewkeel.model.precision import as_float32
 from viewkeel.model.stages.linalg import squared_lengths
-from viewkeel.model.stages.prepare import present_rows
 from viewkeel.model.types import Matrix, Views
 
 
@@ -65,7 +66,7 @@ class Glance(msgspec.Struct, kw_only=True):
 
 def _features(name: str, data: Matrix, axes: np.ndarray) -> np.ndarray:
     """NaN where a row has a gap."""
-    products = data @ axes
+    products = as_float32(data) @ axes
     if not (finite := np.isfinite(products[:, -1])).all():
         check_magnitude(name, data[np.flatnonzero(~finite)])
     if not isinstance(data, np.ndarray):

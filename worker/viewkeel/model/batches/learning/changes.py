@@ -98,7 +98,7 @@ def moved_views(
 
 def _mapped(data: np.ndarray, start: np.ndarray, factor: float, end: np.ndarray) -> np.ndarray:
     moved = (data - start) * np.float64(factor) + end
-    return moved.clip(-limits.MAGNITUDE, limits.MAGNITUDE).astype(np.float32)
+    return moved.clip(-limits.MAGNITUDE, limits.MAGNITUDE).astype(np.result_type(data, start, end))
 
 
 def _is_usual(reading: Reading, labeller: Labeller) -> bool:
@@ -134,5 +134,5 @@ def _motion(then: np.ndarray, now: np.ndarray) -> Motion:
 def _moments(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and mean deviation; 0 where it has no value."""
     cells = np.maximum((~np.isnan(data)).sum(axis=0), 1)
-    mean = (np.nansum(data, axis=0, dtype=np.float64) / cells).astype(np.float32)
+    mean = (np.nansum(data, axis=0, dtype=np.float64) / cells).astype(data.dtype)
     return mean, np.nansum(np.abs(data - mean), axis=0, dtype=np.float64) / cells

@@ -8,7 +8,7 @@ from viewkeel.model.batches.learning.changes import Motion, broken_views, moved_
 from viewkeel.model.batches.memory import FEWEST_ROWS
 from viewkeel.model.batches.options import BatchOptions
 from viewkeel.model.batches.sample import Sample, join
-from viewkeel.model.stages.prepare import present_rows
+from viewkeel.model.matrices import present_rows
 
 
 class Case(msgspec.Struct):
@@ -59,7 +59,8 @@ def recall(
         if options.following:
             motions = moved_views(labeller, memory, fresh.take(np.arange(onset, len(fresh))), rng)
         for name, motion in motions.items():
-            fresh.views[name][onset:] = motion.back(fresh.views[name][onset:])
+            unmoved, moved = np.split(fresh.views[name], [onset])
+            fresh.views[name] = np.concatenate([unmoved, motion.back(moved)])
         if motions:
             reading = labeller.read(fresh.views, len(fresh))
         elif options.relearning and (broken := broken_views(labeller, reading, onset)):

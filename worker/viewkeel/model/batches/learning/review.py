@@ -10,7 +10,7 @@ from viewkeel.model.batches.learning.recall import Case
 from viewkeel.model.batches.learning.screening import find_strays
 from viewkeel.model.batches.options import BatchOptions
 from viewkeel.model.identity import Alignment
-from viewkeel.model.stages.prepare import present_rows
+from viewkeel.model.matrices import present_rows
 
 SCREENINGS = 2
 # Where more of the fresh rows than this are outliers, it is the model that is out of date.

@@ -8,6 +8,7 @@ all of it. For a view no wider than the axes kept, this is exact.
 import numpy as np
 
 from viewkeel.model.papers.algebra import column_means
+from viewkeel.model.precision import as_float32, far_origin
 from viewkeel.model.stages.linalg import orthonormal, row_chunks, sample_rows, squared_lengths
 from viewkeel.model.types import Matrix
 
@@ -22,16 +23,18 @@ def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.nd
     """The unit rows on the leading axes, with the leftover length last; and which they are.
 
     There are at least `width` axes, as zeros pad a narrow view. A row that is missing or all zero
-    has no direction, and is left out.
+    has no direction, and is left out. A column that float32 would flatten is centred first.
     """
     sample = data[sample_rows(data.shape[0], FIT_ROWS, rng)]
-    means = column_means(sample) if isinstance(sample, np.ndarray) else None
+    origin = far_origin(sample)
+    sample = as_float32(sample, origin)
+    means = column_means(sample)
     axes = _leading_axes(sample, means, width + SPARE_AXES, rng)
     kept = axes.shape[1]
     rows = np.zeros((data.shape[0], max(kept, width) + 1), np.float32)
     usable = np.empty(len(rows), bool)
     for span in row_chunks(*data.shape):
-        block, scale = _measured(data[span], means)
+        block, scale = _measured(as_float32(data[span], origin), means)
         rows[span, :kept], usable[span] = block @ axes * scale[:, None], scale > 0
     if kept < data.shape[1]:
         rows[:, -1] = np.sqrt(np.maximum(1 - squared_lengths(rows), 0))
@@ -39,7 +42,7 @@ def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.nd
 
 
 def _leading_axes(
-    sample: Matrix, means: np.ndarray | None, count: int, rng: np.random.Generator
+    sample: Matrix, means: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """An orthonormal basis near the leading axes of the unit rows, by subspace iteration."""
     if sample.shape[1] <= count:
@@ -56,10 +59,13 @@ def _leading_axes(
     return axes
 
 
-def _measured(block: Matrix, means: np.ndarray | None) -> tuple[Matrix, np.ndarray]:
+def _measured(block: Matrix, means: np.ndarray) -> tuple[Matrix, np.ndarray]:
     """The rows with their missing cells filled, and one over each one's length, or zero."""
-    if means is None:
-        energy = block.astype(np.float64).power(2).sum(axis=1)  # type: ignore[union-attr]
+    if not isinstance(block, np.ndarray):
+        if (gaps := np.isnan(block.data)).any():
+            block = block.copy()
+            block.data[gaps] = means[block.indices[gaps]]
+        energy = block.astype(np.float64).power(2).sum(axis=1)
     else:
         with np.errstate(over="ignore"):
             energy = squared_lengths(block).astype(np.float64)

@@ -5,6 +5,7 @@ import numpy as np
 from scipy import sparse
 
 from viewkeel.model.papers.algebra import column_means
+from viewkeel.model.precision import as_float32, far_origin
 from viewkeel.model.stages.linalg import squared_lengths
 from viewkeel.model.types import Matrix
 
@@ -45,13 +46,14 @@ def _gap(batch: Dense, columns: int) -> np.ndarray:
 
 
 class Scaling(msgspec.Struct):
+    # Float64 where float32 would flatten a column.
     centre: np.ndarray
     scale: np.ndarray
 
     def apply(self, data: np.ndarray, out: np.ndarray) -> None:
         """A missing cell counts as its column's mean, so a missing row comes out as zero."""
         with np.errstate(over="ignore"):
-            np.subtract(data, self.centre, out=out)
+            np.subtract(data, self.centre, out=out, dtype=self.centre.dtype)
             out *= self.scale
             energy = squared_lengths(out)
         odd = ~np.isfinite(energy)
@@ -61,11 +63,14 @@ class Scaling(msgspec.Struct):
 
 
 def fit_scaling(data: np.ndarray) -> Scaling:
+    origin = far_origin(data)
+    data = as_float32(data, origin)
     centre = column_means(data).astype(np.float32)
     deviation = np.sqrt(column_means(np.square(data - centre, dtype=np.float64)))
     varies = deviation > np.finfo(np.float32).tiny
     floor = DEVIATION_FLOOR * np.median(deviation[varies]) if varies.any() else 1
-    return Scaling(centre, (varies / (deviation + floor)).astype(np.float32))
+    scale = (varies / (deviation + floor)).astype(np.float32)
+    return Scaling(centre if origin is None else origin + centre, scale)
 
 
 def joined(batch: Dense, scalings: dict[str, Scaling], spare_rows: int = 0) -> np.ndarray:
