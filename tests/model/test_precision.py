@@ -105,6 +105,14 @@ def test_views_are_clustered_by_far_columns(method, kind):
     assert accuracy(truth(IDS), labels) > 0.97
 
 
+@view_methods
+@pytest.mark.parametrize("distance", [10**3, 10**4, 10**5, 10**6, 10**7, 10**8])
+def test_views_are_clustered_at_any_distance_from_zero(method, distance):
+    """Up to 2**24 whole numbers fit float32 exactly, and can still be lost in its arithmetic."""
+    data = np.rint(views(IDS, {"a": 3})["a"]).astype(np.int64) + distance
+    assert accuracy(truth(IDS), ViewClusterer(CLUSTERS, method).add_view(data)) > 0.97
+
+
 @pytest.mark.parametrize("form", [np.ndarray.tolist, sparse.csr_array, np.asfortranarray])
 @pytest.mark.parametrize("method", ["auto", "rtsc", "emimc"])
 def test_any_form_of_a_far_view_will_do(method, form):

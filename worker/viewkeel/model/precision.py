@@ -5,7 +5,6 @@ float64 until a model, which has more rows to judge by, narrows it or first subt
 """
 
 import numpy as np
-from scipy import sparse
 
 from viewkeel.model.matrices import dense_form, present_rows
 from viewkeel.model.stages.scaling import is_mostly_empty
@@ -14,7 +13,7 @@ from viewkeel.model.types import Matrix
 # Up to this many spreads from zero, float32 errs by less than a thousandth of a spread.
 FAR = 1e4
 # A column that varies by less, against its size, holds only float64's own rounding errors.
-RESOLUTION = 16 * np.finfo(np.float64).eps
+RESOLUTION = 1e-14
 # A column is plainly ordinary if so many pairs of its values lie apart, and so many times as many
 # as lie close together. A few wild values or zeros cannot bring that about.
 FEWEST_APART, APART_PER_CLOSE = 8, 3
@@ -37,16 +36,21 @@ def far_origin(data: Matrix) -> np.ndarray | None:
     values = dense_form(data[_spread_rows(data, JUDGED_ROWS)])[:, columns]
     # Some rows may have been narrowed already. Beside the others, a constant would seem to vary.
     values[values == values.astype(np.float32)] = np.nan
-    middle = _medians(values)
-    moves = values - middle
-    sizes, near = np.abs(moves), np.abs(middle) / FAR
+    origin = np.zeros(data.shape[1])
+    origin[columns] = far_centres(values, FAR, RESOLUTION)
+    return origin if origin.any() else None
+
+
+def far_centres(values: np.ndarray, spreads: float, resolution: float) -> np.ndarray:
+    """The centre of each column that lies over so many spreads from zero, and 0 for the others."""
+    middle = _medians(values).astype(np.float64)
+    moves, centres = values - middle, np.zeros_like(middle)
+    sizes, near = np.abs(moves), np.abs(middle) / spreads
     # Of the values that differ at all, so that a column that mostly rests has a spread too.
-    is_far = _medians(np.where(sizes > RESOLUTION * np.abs(middle), sizes, np.nan)) < near
-    if not is_far.any():
-        return None
-    origin, bulk = np.zeros(data.shape[1]), (sizes < near)[:, is_far]
-    origin[columns[is_far]] = middle[is_far] + moves[:, is_far].mean(axis=0, where=bulk)
-    return origin
+    differ = sizes > resolution * np.abs(middle)
+    far = _medians(np.where(differ, sizes, np.nan)) < near
+    centres[far] = middle[far] + moves[:, far].mean(axis=0, where=(sizes < near)[:, far])
+    return centres
 
 
 def as_float32(data: Matrix, origin: np.ndarray | None = None) -> Matrix:

@@ -7,9 +7,11 @@ all of it. For a view no wider than the axes kept, this is exact.
 
 import numpy as np
 
+from viewkeel.model.matrices import dense_form, present_rows
 from viewkeel.model.papers.algebra import column_means
-from viewkeel.model.precision import as_float32, far_origin
+from viewkeel.model.precision import as_float32, far_centres, far_origin
 from viewkeel.model.stages.linalg import orthonormal, row_chunks, sample_rows, squared_lengths
+from viewkeel.model.stages.scaling import FENCE_ROWS, RELATIVE_RESOLUTION, holds_counts
 from viewkeel.model.types import Matrix
 
 SPARE_AXES = 13
@@ -17,6 +19,8 @@ FIT_ROWS = 5_000
 POWER_ROUNDS = 5
 # Within these bounds float32 holds the square of a row's length.
 SAFE_ENERGY = (1e-30, 1e30)
+# With a column this many spreads from zero, float32 can hardly tell the rows' directions apart.
+FAR_CENTRE = 1_000.0
 
 
 def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +30,7 @@ def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.nd
     has no direction, and is left out. A column that float32 would flatten is centred first.
     """
     sample = data[sample_rows(data.shape[0], FIT_ROWS, rng)]
-    origin = far_origin(sample)
+    origin = _origin(sample)
     sample = as_float32(sample, origin)
     means = column_means(sample)
     axes = _leading_axes(sample, means, width + SPARE_AXES, rng)
@@ -39,6 +43,16 @@ def shortened(data: Matrix, width: int, rng: np.random.Generator) -> tuple[np.nd
     if kept < data.shape[1]:
         rows[:, -1] = np.sqrt(np.maximum(1 - squared_lengths(rows), 0))
     return rows[usable], usable
+
+
+def _origin(sample: Matrix) -> np.ndarray | None:
+    """Unit rows flatten a column sooner than narrowing does, and in float32 input too."""
+    origin, rows = far_origin(sample), np.flatnonzero(present_rows(sample))
+    glance = sample[rows[:: len(rows) // FENCE_ROWS + 1]]
+    if not len(rows) or holds_counts(glance):
+        return origin
+    further = far_centres(dense_form(as_float32(glance, origin)), FAR_CENTRE, RELATIVE_RESOLUTION)
+    return further + (0 if origin is None else origin) if further.any() else origin
 
 
 def _leading_axes(
