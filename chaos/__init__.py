@@ -1,1 +1,1 @@
-"""A seeded campaign of faults against real workers and a real broker: `make chaos`."""
+"""A seeded campaign of faults against real workers and three real brokers: `make chaos`."""

@@ -9,12 +9,14 @@ import click
 
 from chaos.auditor import Audit
 from chaos.broken import BREAKAGES
-from chaos.campaign import Campaign
+from chaos.campaign import WARM_UP_SECONDS, Campaign
 from chaos.fleet import SESSION_SECONDS
 from chaos.plan import plan
-from deploy.kafka.broker import Broker
+from chaos.stalls import STALL_LIMIT_SECONDS, describe
+from deploy.kafka.cluster import Cluster
 
 RECOVERY_TARGETS = {"hand-over": 3, "kill": SESSION_SECONDS + 3}
+WAITS_SHOWN = 3
 
 
 @click.command(context_settings={"show_default": True})
@@ -26,8 +28,8 @@ def main(seed: int, faults: int, trials: int, broken: str | None) -> None:
     """Run workers through faults and audit what they publish. Exits with 1 on any problem."""
     folder = Path(tempfile.mkdtemp(prefix="viewkeel-chaos-"))
     click.echo(f"Logs and checkpoints are in {folder}, which is kept if anything goes wrong.")
-    with Broker() as broker:
-        campaign = Campaign(broker, folder, seed, click.echo)
+    with Cluster() as cluster:
+        campaign = Campaign(cluster, folder, seed, click.echo)
         try:
             disturbed = campaign.disturbed(plan(seed, faults), trials, broken)
             click.echo("Sending the same input to undisturbed workers.")
@@ -52,9 +54,20 @@ def summarise(campaign: Campaign, disturbed: Audit, undisturbed: Audit) -> None:
         f"{disturbed.rows:,} rows in {disturbed.steps:,} steps: {len(disturbed.lost):,} lost, "
         f"{len(disturbed.doubled):,} doubled, {len(disturbed.broken_lineages)} broken lineages"
     )
-    for stream, expected in sorted(undisturbed.accuracy.items()):
-        got = disturbed.accuracy.get(stream, 0)
-        click.echo(f"accuracy of {stream}: {got:.1%}; undisturbed: {expected:.1%}")
+    gaps = [abs(disturbed.accuracy.get(s, 0) - own) for s, own in undisturbed.accuracy.items()]
+    click.echo(f"accuracy: within {100 * max(gaps, default=0):.1f} points of the undisturbed run")
+    click.echo(f"longest waits for a label (limit {STALL_LIMIT_SECONDS} s):")
+    for wait in campaign.waits[:WAITS_SHOWN]:
+        click.echo(f"  {describe(wait, campaign.actions)}")
+    click.echo(
+        f"longest wait for Kafka alone, with no worker between: {campaign.kafka_delay:.1f} s"
+    )
+    for name, trend in campaign.trends.items():
+        click.echo(f"memory of {name}: {trend}")
+    if not campaign.trends:
+        click.echo(f"memory: a run under {2 * WARM_UP_SECONDS} s is too short to show a trend")
+    peak, name = max((mb, name) for name, own in campaign.memory.items() for _, mb in own)
+    click.echo(f"most memory in any worker: {peak:.0f} MB, in {name}")
     for kind, seconds in campaign.recoveries.items():
         click.echo(
             f"labels again after a {kind}: median {statistics.median(seconds):.1f} s, "

@@ -13,16 +13,17 @@ from tests.support.topics import Topics
 
 ACCURACY_TOLERANCE = 0.02
 EXAMPLES = 3
+QUERY = "query"
 
-# A stream, a view's name (None in a batch) and an id; or a bad message's partition and offset.
+# A stream, a view's name (None in a batch, QUERY in a query) and an id; or a bad message's origin.
 Row = tuple
 
 
 @dataclass
 class History:
-    """All that was committed. `inputs` maps a partition and offset to the rows sent there."""
+    """All that was committed. `inputs` maps a topic, partition and offset to its rows."""
 
-    inputs: dict[tuple[int, int], list[Row]]
+    inputs: dict[tuple[str, int, int], list[Row]]
     labels: list[dict]
     metrics: list[dict]
     dead_letters: list[dict]
@@ -54,27 +55,27 @@ class Audit:
 
 def read_history(topics: Topics) -> History:
     inputs = {}
-    for message in topics.reader("input").drain():
-        origin = message.partition(), message.offset()
+    for message in topics.reader("input").drain() + topics.reader("queries").drain():
+        origin = message.topic(), message.partition(), message.offset()
         if BAD_HEADER in (message.headers() or []):
             inputs[origin] = [origin]
         else:
             value, stream = msgpack.unpackb(message.value()), message.key().decode()
-            inputs[origin] = [(stream, value.get("name"), item) for item in value["ids"]]
+            view = QUERY if message.topic() == topics.name("queries") else value.get("name")
+            inputs[origin] = [(stream, view, item) for item in value["ids"]]
     return History(inputs, *map(topics.read, ("labels", "metrics", "dead-letter")))
 
 
 def audit(history: History, classes: Callable[[np.ndarray], np.ndarray]) -> Audit:
     sent = Counter(row for rows in history.inputs.values() for row in rows)
     views = {(step["stream"], step["step"]): step["view"] for step in history.metrics}
-    outcomes = Counter(
-        (message["stream"], views.get((message["stream"], message["step"])), item)
-        for message in history.labels
-        for item in message["ids"]
-    )
+    outcomes: Counter[Row] = Counter()
+    for message in history.labels:
+        view = views.get((message["stream"], message["step"])) if message["learned"] else QUERY
+        outcomes.update((message["stream"], view, item) for item in message["ids"])
     refused = []
     for letter in history.dead_letters:
-        origin = letter["origin"]["partition"], letter["origin"]["offset"]
+        origin = tuple(letter["origin"][part] for part in ("topic", "partition", "offset"))
         rows = history.inputs.get(origin, [origin])
         outcomes.update(rows)
         refused += [(*row, letter["reason"]) for row in rows if row != origin]
@@ -109,6 +110,9 @@ def lineage_flaw(labels: list[dict], metrics: list[dict]) -> str | None:
     for expected, step in enumerate(metrics, start=1):
         if step["step"] != expected:
             return f"step {step['step']} follows step {expected - 1}"
+    if any(message["step"] > len(metrics) for message in labels if not message["learned"]):
+        return "a query was answered by a step that was never committed"
+    labels = [message for message in labels if message["learned"]]
     order = [message["step"] for message in labels]
     if order != sorted(order):
         return "its labels go back to an earlier step"

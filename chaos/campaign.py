@@ -3,150 +3,176 @@
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgpack
-
 from chaos.auditor import Audit, audit, read_history
-from chaos.fleet import Fleet
-from chaos.plan import WORKERS, Action
-from chaos.workload import (
-    BATCH_STREAMS,
-    PARTITIONS,
-    ROWS_A_TICK,
-    VIEW_STREAMS,
-    SteadyProducer,
-    Workload,
-    view_name,
-)
+from chaos.fleet import LONG_LIVED, SHORT_SESSIONS, Fleet
+from chaos.memory import MemoryLog, Sample, Trend, trend
+from chaos.outages import Outages
+from chaos.plan import VETERAN, WORKERS, Action
+from chaos.stalls import Wait, Waits, stalls
+from chaos.watch import Watch
+from chaos.workload import PARTITIONS, TICK_SECONDS, SteadyProducer, Workload
 from deploy.kafka.broker import Broker
+from deploy.kafka.cluster import Cluster
 from deploy.processes import wait_until
 from tests.support.topics import TIMEOUT, Topics
 
-CATCH_UP_SECONDS = 120
-
-
-class Progress:
-    """How far each stream's committed output has come."""
-
-    def __init__(self, topics: Topics) -> None:
-        self._labels, self._metrics = topics.reader("labels"), topics.reader("metrics")
-        self._read = 0
-        self._ticks = dict.fromkeys(BATCH_STREAMS, -1)
-
-    def fresh_labels(self) -> bool:
-        """Whether any labels have come since the last look."""
-        self._labels.poll(0.01)
-        fresh, self._read = self._labels.messages[self._read :], len(self._labels.messages)
-        for value in (msgpack.unpackb(message.value()) for message in fresh):
-            if value["stream"] in self._ticks:
-                self._ticks[value["stream"]] = max(value["ids"]) // ROWS_A_TICK
-        return bool(fresh)
-
-    def wait_for_batches(self, tick: int) -> None:
-        def reached() -> bool:
-            self.fresh_labels()
-            return min(self._ticks.values()) >= tick
-
-        wait_until(reached, f"the labels of tick {tick} in every stream", CATCH_UP_SECONDS)
-
-    def wait_for_views(self, tick: int) -> None:
-        awaited = {(stream, view_name(tick)) for stream in VIEW_STREAMS}
-        self._metrics.until(
-            lambda steps: awaited <= {(step["stream"], step["view"]) for step in steps},
-            CATCH_UP_SECONDS,
-        )
+# No fault strikes while a row has waited this long, or the faults alone would make up a stall.
+BEHIND_SECONDS = 5
+# By then a long-lived worker has been through some rebalances and the loss of a broker or two.
+WARM_UP_SECONDS = 120
 
 
 @dataclass
 class Campaign:
-    broker: Broker
+    """Faults of brokers need a `Cluster`."""
+
+    kafka: Broker | Cluster
     folder: Path
     seed: int
     say: Callable[[str], None] = print
+    settings: Mapping[str, object] = field(default_factory=SHORT_SESSIONS.copy)
 
     faults: Counter[str] = field(default_factory=Counter)
     # Faults that came after fresh labels, and so struck a system at work.
     faults_in_flow: int = 0
+    # What was done to the workers and the brokers, and when.
+    actions: list[tuple[float, str]] = field(default_factory=list)
     # Seconds from a worker's signal until every stream has labels for rows sent after its end.
     recoveries: dict[str, list[float]] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
+    # From a row's sending to its label; the longest first.
+    waits: list[Wait] = field(default_factory=list)
+    kafka_delay: float = 0.0
+    memory: dict[str, list[Sample]] = field(default_factory=dict)
+    bad_exits: list[str] = field(default_factory=list)
     ticks: int = 0
 
     def __post_init__(self) -> None:
         self._workload = Workload(self.seed)
+        self._labels_at_last_fault = 0
+
+    @property
+    def trends(self) -> dict[str, Trend]:
+        """Empty after a run too short to tell."""
+        found = {name: trend(self.memory.get(name, []), WARM_UP_SECONDS) for name in LONG_LIVED}
+        return {name: own for name, own in found.items() if own}
+
+    @property
+    def problems(self) -> list[str]:
+        """All but what the auditor finds."""
+        grown = [
+            f"the memory of {name} grew: {t}" for name, t in self.trends.items() if not t.is_flat
+        ]
+        return self.bad_exits + stalls(self.waits, self.actions) + grown
 
     def disturbed(
         self, actions: Iterable[Action], trials: int = 0, breakage: str | None = None
     ) -> Audit:
         with self._workers("disturbed", breakage) as (topics, fleet):
-            progress = Progress(topics)
-            producer = SteadyProducer(self._workload, topics)
-            producer.start()
-            try:
-                for action in actions:
-                    self._take(action, fleet, progress, producer)
-                for trial in range(trials):
-                    self._time_recovery("hand-over", trial, fleet, progress, producer)
-                    self._time_recovery("kill", trial, fleet, progress, producer)
-                fleet.restore_strength()
-            finally:
-                producer.finish()
-            self.ticks = producer.ticks
-            return self._conclude(topics, fleet, progress)
+            waits = Waits()
+            with Watch(topics, waits) as watch:
+                with self._under_load(topics, fleet, watch, waits) as outages:
+                    for action in actions:
+                        self._take(action, fleet, outages, watch)
+                    for trial in range(trials):
+                        self._time_recovery("hand-over", trial, fleet, watch)
+                        self._time_recovery("kill", trial, fleet, watch)
+                    fleet.restore_strength()
+                self._finish(topics, fleet, watch)
+            self.waits, self.kafka_delay = waits.longest(time.monotonic()), watch.kafka_delay
+            return audit(read_history(topics), self._workload.classes)
 
     def undisturbed(self) -> Audit:
         """The input of the disturbed run, sent at full speed."""
         with self._workers("undisturbed", None) as (topics, fleet):
-            for tick in range(self.ticks):
-                self._workload.send(topics, tick)
-            return self._conclude(topics, fleet, Progress(topics))
+            fleet.restore_strength()
+            waits = Waits()
+            with Watch(topics, waits) as watch:
+                for tick in range(self.ticks):
+                    self._workload.send(topics, tick, waits)
+                    if tick % 100 == 0:
+                        watch.wait_for_labels(time.monotonic() - BEHIND_SECONDS)
+                self._finish(topics, fleet, watch)
+            return audit(read_history(topics), self._workload.classes)
 
     @contextmanager
     def _workers(self, run: str, breakage: str | None) -> Iterator[tuple[Topics, Fleet]]:
-        with Topics(self.broker.bootstrap_servers, f"{run}-{uuid.uuid4().hex[:8]}") as topics:
+        replicas = len(self.kafka.brokers) if isinstance(self.kafka, Cluster) else 1
+        prefix = f"{run}-{uuid.uuid4().hex[:8]}"
+        with Topics(self.kafka.bootstrap_servers, prefix, replicas) as topics:
             topics.create("input", PARTITIONS)
-            with Fleet(self.broker, topics, self.folder / run, breakage) as fleet:
+            topics.create("queries", PARTITIONS)
+            with Fleet(topics, self.folder / run, self.settings, breakage) as fleet:
                 yield topics, fleet
-            self.problems += fleet.problems
+            self.bad_exits += fleet.problems
 
-    def _take(
-        self, action: Action, fleet: Fleet, progress: Progress, producer: SteadyProducer
-    ) -> None:
-        time.sleep(action.pause)
-        if action.is_fault:
-            self.faults[action.kind] += 1
-            self.faults_in_flow += progress.fresh_labels()
-        target = "" if action.worker is None else f", worker {action.worker}"
-        when = time.strftime("%H:%M:%S", time.gmtime())
-        self.say(f"{when} {self.faults.total():>4} {action.kind}{target}")
+    @contextmanager
+    def _under_load(
+        self, topics: Topics, fleet: Fleet, watch: Watch, waits: Waits
+    ) -> Iterator[Outages]:
+        outages = Outages(self.kafka, topics.prefix)
+        with ExitStack() as stack:
+            self.memory = stack.enter_context(MemoryLog(fleet.by_name)).samples
+            producer = stack.enter_context(SteadyProducer(self._workload, topics, waits))
+            stack.callback(outages.restore)
+            fleet.start_reader()
+            # The veteran starts alone, so that its early memory has held every stream.
+            wait_until(lambda: producer.ticks, "the first rows")
+            self._catch_up(watch)
+            fleet.restore_strength()
+            # Only now is there a model to ask.
+            producer.sends_queries = True
+            yield outages
+        self.ticks = producer.ticks
+
+    def _take(self, action: Action, fleet: Fleet, outages: Outages, watch: Watch) -> None:
         fleet.revive()
         if action.kind == "catch up":
-            progress.wait_for_batches(producer.ticks)
+            self._catch_up(watch)
+            return
+        time.sleep(action.pause)
+        if action.is_fault:
+            watch.wait_for_labels(time.monotonic() - BEHIND_SECONDS)
+            self.faults[action.kind] += 1
+            self.faults_in_flow += watch.label_messages > self._labels_at_last_fault
+            self._labels_at_last_fault = watch.label_messages
+        if action.worker is None:
+            action = outages.aim(action)
+            self._note(action.kind + (f" (node {action.broker})" if action.broker else ""))
+            outages.apply(action)
         else:
+            self._note(f"{action.kind} (worker {action.worker})")
             fleet.apply(action)
 
-    def _time_recovery(
-        self, kind: str, trial: int, fleet: Fleet, progress: Progress, producer: SteadyProducer
-    ) -> None:
-        fleet.restore_strength()
-        for worker in fleet.members:
-            worker.wait_for(lambda w=worker: w.metric("viewkeel_streams"), "it had work")
-        progress.wait_for_batches(producer.ticks)
-        began = time.monotonic()
-        fleet.remove(fleet.workers[trial % WORKERS], clean=kind == "hand-over")
-        progress.wait_for_batches(producer.ticks)
-        self.recoveries.setdefault(kind, []).append(time.monotonic() - began)
-        self.say(f"labels flowed {self.recoveries[kind][-1]:.1f} s after a {kind}")
+    def _note(self, what: str) -> None:
+        self.actions.append((time.monotonic(), what))
+        self.say(f"{time.strftime('%H:%M:%S', time.gmtime())} {self.faults.total():>4} {what}")
 
-    def _conclude(self, topics: Topics, fleet: Fleet, progress: Progress) -> Audit:
+    def _catch_up(self, watch: Watch) -> None:
+        """Returns when rows that are yet to be sent have their labels."""
+        time.sleep(2 * TICK_SECONDS)
+        watch.wait_for_labels(time.monotonic())
+
+    def _time_recovery(self, kind: str, trial: int, fleet: Fleet, watch: Watch) -> None:
+        fleet.restore_strength()
+        for worker in fleet.workers[:WORKERS]:
+            worker.wait_for(lambda w=worker: w.metric("viewkeel_streams"), "it had work")
+        self._catch_up(watch)
+        mortal = [place for place in range(WORKERS) if place != VETERAN]
+        place = mortal[trial % len(mortal)]
+        self._note(f"timed {kind} (worker {place})")
+        began = time.monotonic()
+        fleet.remove(fleet.workers[place], clean=kind == "hand-over")
+        self._catch_up(watch)
+        self.recoveries.setdefault(kind, []).append(time.monotonic() - began)
+
+    def _finish(self, topics: Topics, fleet: Fleet, watch: Watch) -> None:
         topics.producer.flush(TIMEOUT)
         # What never comes is for the auditor to report.
         with suppress(TimeoutError):
-            progress.wait_for_batches(self.ticks - 1)
-            progress.wait_for_views(self.ticks - 1)
+            watch.wait_for_labels(time.monotonic())
         fleet.stop()
-        return audit(read_history(topics), self._workload.classes)

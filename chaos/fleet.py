@@ -1,40 +1,48 @@
 """The workers of one run, and what can be done to them."""
 
+import os
 import random
 import signal
+from collections.abc import Mapping
 from pathlib import Path
 
-from chaos.plan import PLACES, WORKERS, Action
-from chaos.workload import CLUSTERS, PARTITIONS
-from deploy.kafka.broker import Broker
+from chaos.plan import PLACES, VETERAN, WORKERS, Action
+from chaos.workload import CLUSTERS
 from deploy.processes import ROOT
 from tests.support.topics import Topics
 from tests.support.worker import Worker
 
 SESSION_SECONDS = 3
-SETTINGS = {
-    "clusters": CLUSTERS,
-    "partitions": PARTITIONS,
+SHORT_SESSIONS = {
     "kafka_session_timeout_ms": SESSION_SECONDS * 1000,
     "kafka_heartbeat_interval_ms": 500,
 }
+READER = "the read-only worker"
+LONG_LIVED = (f"worker {VETERAN}", READER)
 # The second is a worker told to stop while Python was still starting.
 CLEAN_EXITS = (0, -signal.SIGTERM)
 
 
 class Fleet:
-    """`problems` names every worker that ended unasked, or badly when asked."""
+    """The veteran starts alone. `problems` names each that ended unasked, or badly."""
 
-    def __init__(self, broker: Broker, topics: Topics, folder: Path, breakage: str | None) -> None:
-        broken = {"module": "chaos.broken", "env": {"BREAKAGE": breakage, "PYTHONPATH": str(ROOT)}}
-        options = SETTINGS | (broken if breakage else {})
+    def __init__(
+        self, topics: Topics, folder: Path, settings: Mapping[str, object], breakage: str | None
+    ) -> None:
+        options = {"clusters": CLUSTERS, **settings}
+        if breakage:
+            path = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
+            options |= {"module": "chaos.broken", "env": {"BREAKAGE": breakage, "PYTHONPATH": path}}
         self.workers = [Worker(topics, folder / f"worker-{n}", **options) for n in range(PLACES)]
+        self._reader = Worker(topics, folder / "reader", "--read-only", **settings)
+        self.by_name = {f"worker {n}": worker for n, worker in enumerate(self.workers)}
+        self.by_name[READER] = self._reader
         self.members: list[Worker] = []
         self.problems: list[str] = []
-        self._broker = broker
 
     def __enter__(self) -> "Fleet":
-        self.restore_strength()
+        self.add(self.workers[VETERAN])
+        self.workers[VETERAN].wait_ready()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -42,12 +50,10 @@ class Fleet:
         for worker in self.members:
             worker.abort()
 
+    def start_reader(self) -> None:
+        self.add(self._reader)
+
     def apply(self, action: Action) -> None:
-        if action.worker is None:
-            end = self._broker.kill if action.kind == "kill broker" else self._broker.stop
-            end()
-            self._broker.start()
-            return
         worker = self.workers[action.worker]
         match action.kind:
             case "add":

@@ -5,16 +5,19 @@ wherever its batches happen to be cut, so a lower score means that IDs moved.
 """
 
 import threading
+import time
 from collections.abc import Iterator
 
 import msgpack
 import numpy as np
 
+from chaos.stalls import Waits
 from tests.support.topics import Topics, batch_message, view_message
 
 PARTITIONS = 4
 CLUSTERS = 5
 COLUMNS = 12
+BATCH_VIEWS = ("a", "b", "c")
 BATCH_STREAMS = [f"batches-{partition}" for partition in range(PARTITIONS)]
 VIEW_STREAMS = ["views-0", "views-1"]
 STREAMS = BATCH_STREAMS + VIEW_STREAMS
@@ -40,9 +43,9 @@ class Workload:
         """The stream, the value and whether it is bad, for each message of a tick."""
         if tick % TICKS_A_BAD_MESSAGE == 0:
             yield STREAMS[tick % len(STREAMS)], b"\xc1 is never MessagePack", True
-        ids = np.arange(tick * ROWS_A_TICK, (tick + 1) * ROWS_A_TICK)
+        ids = ids_of(tick)
         for stream in BATCH_STREAMS:
-            views = {view: self._rows(stream, view, ids, tick) for view in ("a", "b", "c")}
+            views = {view: self._rows(stream, view, ids, tick) for view in BATCH_VIEWS}
             yield stream, msgpack.packb(batch_message(ids.tolist(), views)), False
         view = view_name(tick)
         for stream in VIEW_STREAMS:
@@ -54,7 +57,10 @@ class Workload:
                 False,
             )
 
-    def send(self, topics: Topics, tick: int) -> None:
+    def send(self, topics: Topics, tick: int, waits: Waits) -> None:
+        # A view can have no labels before its last slice.
+        for stream in BATCH_STREAMS if (tick + 1) % TICKS_A_VIEW else STREAMS:
+            waits.sent(stream, tick, time.monotonic())
         for stream, value, bad in self.messages(tick):
             topics.producer.produce(
                 topics.name("input"),
@@ -65,6 +71,15 @@ class Workload:
             )
         topics.producer.poll(0)
 
+    def send_query(self, topics: Topics, tick: int, waits: Waits) -> None:
+        """Asks about the tick's items of one stream, as seen with other noise."""
+        partition = tick % PARTITIONS
+        stream, ids = BATCH_STREAMS[partition], ids_of(tick)
+        views = {view: self._rows(stream, view, ids, -tick) for view in BATCH_VIEWS}
+        value = msgpack.packb(batch_message(ids.tolist(), views))
+        waits.sent(queries_to(stream), tick, time.monotonic())
+        topics.producer.produce(topics.name("queries"), value, stream, partition=partition)
+
     def _rows(self, stream: str, view: str, ids: np.ndarray, tick: int) -> np.ndarray:
         centres = self._rng(stream, view).normal(scale=0.7, size=(CLUSTERS, COLUMNS))
         noise = self._rng(stream, view, tick).normal(size=(len(ids), COLUMNS))
@@ -74,25 +89,52 @@ class Workload:
         return np.random.default_rng([self._seed, *repr(names).encode()])
 
 
+def ids_of(tick: int) -> np.ndarray:
+    return np.arange(tick * ROWS_A_TICK, (tick + 1) * ROWS_A_TICK)
+
+
 def view_name(tick: int) -> str:
     return f"view-{tick // TICKS_A_VIEW}"
 
 
-class SteadyProducer(threading.Thread):
-    """Sends a tick at a time, through broker restarts too. `ticks` counts those sent."""
+def queries_to(stream: str) -> str:
+    return f"queries to {stream}"
 
-    def __init__(self, workload: Workload, topics: Topics) -> None:
+
+def flow_and_tick(labels: dict) -> tuple[str, int]:
+    """Whose labels these are, and the last tick that they complete."""
+    stream = labels["stream"]
+    if stream in VIEW_STREAMS:
+        return stream, labels["step"] * TICKS_A_VIEW - 1
+    tick = (max(labels["ids"]) + 1) // ROWS_A_TICK - 1
+    return stream if labels["learned"] else queries_to(stream), tick
+
+
+class SteadyProducer(threading.Thread):
+    """Sends a tick at a time, through the loss of a broker too. `ticks` counts those sent."""
+
+    def __init__(self, workload: Workload, topics: Topics, waits: Waits) -> None:
         super().__init__(daemon=True)
         self.ticks = 0
-        self._workload, self._topics = workload, topics
+        self.sends_queries = False
+        self._workload, self._topics, self._waits = workload, topics, waits
         self._finishing = threading.Event()
+
+    def __enter__(self) -> "SteadyProducer":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Complete the views that have been begun, and stop."""
+        stopped_early = not self.is_alive()
+        self._finishing.set()
+        self.join()
+        if stopped_early:
+            raise RuntimeError("the producer failed, so the faults struck idle workers")
 
     def run(self) -> None:
         while not self._finishing.wait(TICK_SECONDS) or self.ticks % TICKS_A_VIEW:
-            self._workload.send(self._topics, self.ticks)
+            self._workload.send(self._topics, self.ticks, self._waits)
+            if self.sends_queries:
+                self._workload.send_query(self._topics, self.ticks, self._waits)
             self.ticks += 1
-
-    def finish(self) -> None:
-        """Complete the views that have been begun, and stop."""
-        self._finishing.set()
-        self.join()

@@ -4,14 +4,16 @@ import sys
 import pytest
 
 from chaos.campaign import Campaign
-from chaos.plan import WORKERS, Action
+from chaos.fleet import READER
+from chaos.plan import CATCH_UP, WORKERS, Action
+from chaos.stalls import STALL_LIMIT_SECONDS
 from deploy.processes import ROOT
 
 KILL_ALL_AT_WORK = [
-    Action(0, "catch up"),
-    Action(1, "catch up"),
+    CATCH_UP,
+    CATCH_UP,
     *(Action(0.1, "kill", worker) for worker in range(WORKERS)),
-    Action(0, "catch up"),
+    CATCH_UP,
 ]
 
 
@@ -43,7 +45,29 @@ def test_a_worker_whose_ids_move_is_caught(campaign):
 
 
 @pytest.mark.slow
+def test_workers_that_stand_still_are_caught_though_they_lose_nothing(campaign):
+    freezes = [Action(0, "freeze", worker) for worker in range(WORKERS)]
+    thaws = [Action(0 if n else STALL_LIMIT_SECONDS + 1, "thaw", n) for n in range(WORKERS)]
+    audit = campaign.disturbed([CATCH_UP, *freezes, *thaws, CATCH_UP])
+    assert audit.problems(audit) == []
+    (problem,) = campaign.problems
+    assert problem.startswith("a stall of")
+    assert campaign.kafka_delay < STALL_LIMIT_SECONDS / 5
+
+
+def test_a_long_lived_worker_that_grows_fails_the_campaign(tmp_path):
+    campaign = Campaign(None, tmp_path, seed=0)
+    campaign.memory = {
+        "worker 0": [(second, 200 + second / 10) for second in range(900)],
+        READER: [(second, 200) for second in range(900)],
+    }
+    (problem,) = campaign.problems
+    assert problem.startswith("the memory of worker 0 grew")
+
+
+@pytest.mark.slow
 @pytest.mark.broker
+@pytest.mark.timeout(600)
 def test_the_real_worker_passes_a_short_campaign():
     command = [sys.executable, "-m", "chaos", "--faults", "10", "--trials", "1"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

@@ -1,0 +1,55 @@
+"""Follows the labels as a user's `read_committed` consumer would, whatever else is going on."""
+
+import threading
+import time
+from contextlib import closing
+
+from chaos.stalls import Waits
+from chaos.workload import flow_and_tick
+from deploy.processes import wait_until
+from tests.support.topics import Reader, Topics, decode
+
+CATCH_UP_SECONDS = 120
+
+
+class Watch(threading.Thread):
+    """`with Watch(topics, waits):` tells `waits` of each label as it becomes visible."""
+
+    def __init__(self, topics: Topics, waits: Waits) -> None:
+        super().__init__(daemon=True)
+        self.label_messages = 0
+        # A control: the longest that an input took to reach this thread, with no worker between.
+        self.kafka_delay = 0.0
+        self._waits = waits
+        self._labels = Reader(topics, topics.name("labels"))
+        self._input = Reader(topics, topics.name("input"))
+        self._ending = threading.Event()
+
+    def __enter__(self) -> "Watch":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ending.set()
+        self.join()
+
+    def run(self) -> None:
+        with closing(self._labels), closing(self._input):
+            while not self._ending.is_set():
+                for message in self._labels.take():
+                    self._waits.labelled(*flow_and_tick(decode(message)), time.monotonic())
+                    self.label_messages += 1
+                for message in self._input.take(0):
+                    delay = time.time() - message.timestamp()[1] / 1000
+                    self.kafka_delay = max(self.kafka_delay, delay)
+
+    def wait_for_labels(self, sent_by: float) -> None:
+        """Returns when all that was sent by that time has its labels."""
+
+        def behind() -> list[str]:
+            return [w.flow for w in self._waits.open(time.monotonic()) if w.began <= sent_by]
+
+        try:
+            wait_until(lambda: not behind(), "labels", CATCH_UP_SECONDS)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error} in {', '.join(behind())}") from None
