@@ -1,6 +1,7 @@
 """A small helper for producers: it cuts big arrays into messages and sends them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Literal, Self
 
@@ -77,8 +78,8 @@ class StreamProducer:
         self._send(view_messages(name, data, ids, total_rows))
 
     def flush(self) -> None:
-        self._producer.flush()
-        self._raise_failures()
+        with self._raising_failures():
+            self._producer.flush()
 
     def __enter__(self) -> Self:
         return self
@@ -91,7 +92,7 @@ class StreamProducer:
 
     def _send(self, values: Iterable[bytes]) -> None:
         for value in values:
-            try:
+            with self._raising_failures():
                 clients.send(
                     self._producer,
                     self._topic,
@@ -102,15 +103,19 @@ class StreamProducer:
                 )
                 self.messages += 1
                 self._producer.poll(0)
-            except KafkaException as error:
-                self._failures.append(error.args[0])
-            self._raise_failures()
 
     def _delivered(self, error: KafkaError | None, _message: Message) -> None:
         if error:
             self._failures.append(error)
 
-    def _raise_failures(self) -> None:
+    @contextmanager
+    def _raising_failures(self) -> Iterator[None]:
+        try:
+            with clients.plain_errors():
+                yield
+        except KafkaException as error:
+            self._failures.append(error.args[0])
+            raise BrokerError(f"cannot send to {self._topic}: {error.args[0].str()}") from None
         if self._failures:
             count, cause = len(self._failures), self._failures[0].str()
             raise BrokerError(f"{count:,} messages did not reach {self._topic}: {cause}")

@@ -91,9 +91,17 @@ def test_a_producer_needs_no_more_than_write(follow_recipe, user, topics, capsys
     assert not [record for record in caplog.records if record.name == "viewkeel"]
 
 
-def test_a_producer_without_write_names_the_topic(follow_recipe, user, topics, data):
+@pytest.mark.parametrize("role", ["Read-only worker", "tail"])
+def test_a_producer_without_write_names_the_topic(follow_recipe, user, topics, data, role):
+    """One who may write to no topic at all is refused earlier, and in another way."""
     follow_recipe(partitions=1)
-    flags = user("Read-only worker").flags
+    flags = user(role, seeing_all=role == "tail").flags
     error = error_of("produce", data, "--stream", "s", "--mode", "views", *flags)
     assert topics.name("input") in error
     assert "authorization failed" in error.lower()
+
+
+def test_a_read_only_worker_needs_the_readers_group(follow_recipe, user, run, topics):
+    follow_recipe(partitions=1)
+    hindered = user("Read-only worker", without=(f"{topics.prefix}-readers", "READ"))
+    assert "Group authorization failed" in last_words(run("--read-only", *hindered.flags))
