@@ -26,7 +26,7 @@ def viewkeel(servers: str, prefix: str, clusters: str, folder: str) -> None:
 def stateless(*arguments: str) -> None:
     """viewkeel with its snapshots taken, but written neither to Kafka nor to disk."""
     os.environ["OMP_NUM_THREADS"] = "1"  # As `viewkeel run` does, but before these imports.
-    from viewkeel.adapters.kafka.journal import KafkaJournal
+    from viewkeel.adapters.kafka.partition.journal import KafkaJournal
 
     commit = KafkaJournal.commit
     KafkaJournal.commit = lambda self, work: commit(self, type(work)(work.position, work.outputs))

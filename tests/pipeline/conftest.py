@@ -4,12 +4,12 @@ import pytest
 
 from tests.support.items import batches
 from viewkeel.config import Settings
-from viewkeel.pipeline.crash_guard import CrashGuard, Suspicion
+from viewkeel.pipeline.commits.crash_guard import CrashGuard, Suspicion
 from viewkeel.pipeline.intake import Delivery
 from viewkeel.pipeline.loop import Loop
 from viewkeel.pipeline.observer import Observer
 from viewkeel.state.snapshot import Snapshot
-from viewkeel.wire.outputs import DeadLetter, Labels, Metrics
+from viewkeel.wire.outputs import DeadLetter, Labels, Metrics, StreamEvent
 
 
 class MemoryJournal:
@@ -17,6 +17,7 @@ class MemoryJournal:
 
     def __init__(self):
         self.position, self.suspicion = 0, Suspicion()
+        self.bookmarks, self.obstacles, self.commits = {}, {}, []
         self.manifests, self.snapshots, self.homes = {}, {}, {}
         self.outputs, self.forwards, self.checkpoints, self.loads = [], [], [], []
 
@@ -29,6 +30,10 @@ class MemoryJournal:
 
     def commit(self, commit):
         self.position, self.suspicion = commit.position, commit.suspicion
+        self.bookmarks = commit.bookmarks
+        self.commits.append(commit.position)
+        for name in commit.dropped:
+            self.manifests.pop(name, None)
         self.outputs += commit.outputs
         self.forwards += commit.forwards
         for snapshot in commit.snapshots:
@@ -46,19 +51,21 @@ class Partition:
     def __init__(self, **settings):
         self.settings = Settings(**{"clusters": 3, "batch_size": 100} | settings)
         self.journal, self.log, self.now = MemoryJournal(), [], 0.0
+        self.produced = []
         self.restart()
 
     def restart(self):
         """Lose all that was not committed."""
         guard = CrashGuard(self.journal.suspicion, self.journal.position)
         self.loop = Loop(self.journal, self.settings, Observer(), lambda: self.now, guard)
-        self.read = self.journal.position
+        self.read = self.loop.open()
 
     def append(self, stream, *messages, headers=None):
         key = stream.encode() if isinstance(stream, str) else stream
         for message in messages:
             value = msgpack.packb(message) if isinstance(message, dict) else message
             self.log.append((key, value, headers, len(self.log)))
+            self.produced.append(self.now)
 
     def send(self, stream, *messages, **options):
         self.append(stream, *messages, **options)
@@ -68,9 +75,9 @@ class Partition:
         self.now += seconds
         if unread := self.log[self.read :]:
             self.read = len(self.log)
-            self.loop.accept(Delivery(*zip(*unread, strict=True)))
+            self.loop.accept(Delivery(*zip(*unread, strict=True), 0, self.produced.__getitem__))
         self.loop.advance(caught_up=caught_up)
-        self.loop.tidy(1.0)
+        self.loop.tidy()
 
     def settle(self):
         for _ in range(4):
@@ -85,6 +92,9 @@ class Partition:
 
     def metrics(self, stream=None):
         return self.published(Metrics, stream)
+
+    def events(self, kind):
+        return [event for event in self.published(StreamEvent) if event["kind"] == kind]
 
     def dead_letters(self):
         return self.published(DeadLetter)

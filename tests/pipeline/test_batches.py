@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from tests.support.items import assert_labelled_once, batches, truth, views
+from tests.support.items import assert_labelled_once, batches, cut, truth, views
 from tests.support.topics import batch_message
 from viewkeel.client import batch_messages
 from viewkeel.pipeline.pools import batches as pool_module
@@ -106,6 +106,63 @@ def test_a_repeated_id_is_another_item(warm, widths):
     assert_labelled_once(warm.labels(), [*range(300), 500, 500, 500])
 
 
+@pytest.mark.parametrize("together", [1, 7, 100])
+@pytest.mark.parametrize("interleaved", [True, False])
+def test_each_sending_of_one_id_is_joined_with_itself(warm, together, interleaved):
+    data = views(range(1000, 1050))
+    messages = [batch_message([7], {name: data[name][[n]]}) for n in range(50) for name in data]
+    for some in cut(messages if interleaved else messages[::2] + messages[1::2], together):
+        warm.send("s", *[message | {"by_view": True} for message in some])
+        if len(warm.log) % 3 == 0:
+            warm.loop.commit()
+            warm.restart()
+    warm.settle()
+    outputs = warm.labels()[3:]
+    assert sum(sizes(warm)) == 350
+    for name in data:
+        alone = np.concatenate([output["by_view"][name] for output in outputs])
+        assert accuracy(truth(range(1000, 1050)), alone) == 1
+
+
+def test_a_row_with_only_a_misspelt_view_is_refused_with_the_known_names(warm):
+    misspelt = batches([900], widths={"txet": 6})[0]
+    warm.send("s", misspelt, misspelt | {"learn": False}, *batches(range(300, 340)))
+    warm.settle()
+    assert [letter["ids"] for letter in warm.dead_letters()] == [[900], [900]]
+    assert all("knows ['text', 'image']" in letter["detail"] for letter in warm.dead_letters())
+    warm.send("s", *batches(range(340, 440)))
+    assert_labelled_once(warm.labels(), range(440))
+
+
+def test_a_method_that_gains_no_views_refuses_only_the_rows_with_one(open_partition):
+    partition = open_partition(method="rtsc")
+    partition.send("s", *batches(range(200)))
+    partition.settle()
+    partition.send(
+        "s", *batches([900], widths=TEXT | IMAGE | {"sound": 5}), *batches(range(200, 240))
+    )
+    partition.settle()
+    assert [letter["ids"] for letter in partition.dead_letters()] == [[900]]
+    assert_labelled_once(partition.labels(), range(240))
+
+
+def test_a_new_view_whose_first_row_has_the_wrong_width_gives_way(warm):
+    warm.send("s", *batches([300], widths=TEXT | IMAGE | {"sound": 9}))
+    warm.settle()
+    warm.send("s", *batches(range(301, 600), widths=TEXT | IMAGE | {"sound": 5}))
+    warm.settle()
+    assert [event["view"] for event in warm.events("view-added")] == ["sound"]
+    assert_labelled_once(warm.labels(), range(600))
+
+
+def test_a_new_view_from_its_own_producer_is_learned(warm):
+    for ids in cut(range(300, 700), 50):
+        warm.send("s", *batches(ids, widths={"sound": 5}), *batches(ids))
+    warm.settle()
+    assert [event["view"] for event in warm.events("view-added")] == ["sound"]
+    assert_labelled_once(warm.labels(), range(700))
+
+
 def test_sparse_dense_and_absent_blocks_of_a_view_make_one_batch(warm):
     some = range(300, 330)
     warm.send("s", *batch_messages({"text": sparse.csr_array(views(some)["text"])}, some))
@@ -160,7 +217,7 @@ def test_a_question_does_not_overtake_the_rows_that_start_its_stream(partition):
 
 def test_filling_in_for_a_wide_view_is_bounded(warm, monkeypatch):
     monkeypatch.setattr(pool_module, "_MOST_STEP_BYTES", 100_000)
-    warm.send("s", *batches([300], widths={"wide": 1000}), *batches(range(301, 400)))
+    warm.send("s", *batches([300], widths=TEXT | IMAGE | {"wide": 1000}), *batches(range(301, 400)))
     warm.settle()
     assert sizes(warm)[3] == 100_000 // (4 * 1010)
     assert sum(sizes(warm)) == 400

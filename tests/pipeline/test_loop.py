@@ -1,15 +1,14 @@
 import json
 
 import msgpack
-import msgspec
 import numpy as np
 import pytest
 
 from tests.support.items import assert_labelled_once, batches, slices, views
 from tests.support.topics import batch_message
-from viewkeel.config import StreamSettings
-from viewkeel.errors import SettingsError
 from viewkeel.pipeline import loop, stream
+from viewkeel.wire.decoding import decode
+from viewkeel.wire.rows import stack
 
 GOOD = batches(range(900, 902))[0]
 
@@ -38,10 +37,25 @@ def test_a_bad_message_is_a_dead_letter_and_the_next_one_works(warm, key, messag
     warm.send(key, message)
     (letter,) = warm.dead_letters()
     assert (letter["reason"], letter["origin"].offset) == (reason, 3)
+    assert "Remedy: " in letter["detail"]
     assert letter["value"] == warm.log[3][1]
     assert warm.journal.manifests == before
     warm.send("s", *batches(range(300, 400)))
     assert_labelled_once(warm.labels(), range(400))
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        (None, GOOD),
+        ("s", GOOD | {"lern": False}),
+        ("s", GOOD | {"views": {"text": "words"}}),
+        ("s", json.dumps({"ids": GOOD["ids"], "views": {"text": [[np.nan]]}}).encode()),
+    ],
+)
+def test_a_dead_letter_has_the_ids_if_they_can_be_read(warm, key, message):
+    warm.send(key, message)
+    assert [letter["ids"] for letter in warm.dead_letters()] == [[900, 901]]
 
 
 def test_one_bad_message_among_many_small_ones_costs_only_itself(warm):
@@ -69,8 +83,23 @@ def test_a_message_for_a_stream_that_lives_elsewhere_is_passed_on(partition):
     ((home, record),) = partition.journal.forwards
     assert (home, record.value) == (2, msgpack.packb(GOOD))
     assert not partition.journal.manifests
-    partition.send("s", GOOD, headers=[("trace", bytes(1_030_000))])
-    assert [letter["reason"] for letter in partition.dead_letters()] == ["limit"]
+
+
+def test_a_message_too_large_to_pass_on_is_cut_anew(partition):
+    partition.journal.homes["s"] = 2
+    ids, wide = range(300), {"wide": 1000}
+    partition.send("s", *batches(ids, rows=300, widths=wide), *slices("a", ids, 300, 1000))
+    records = [record for _, record in partition.journal.forwards]
+    assert max(record.size for record in records) < 1_000_000
+    found = list(decode([record.value for record in records], "msgpack", range(len(records))))
+    for mode, name in (("batches", "wide"), ("views", "a")):
+        whole = stack([rows for rows in found if rows.mode == mode])
+        assert whole.ids == list(ids)
+        np.testing.assert_array_equal(whole.views[name], views(ids, {name: 1000})[name])
+
+    partition.send("s", *batches([1], widths=dict.fromkeys("abcde", 60_000)))
+    (letter,) = partition.dead_letters()
+    assert (letter["ids"], "send it to partition 2" in letter["detail"]) == ([1], True)
 
 
 def test_streams_past_the_limit_are_refused(open_partition):
@@ -90,34 +119,6 @@ def test_labels_go_on_while_the_disk_is_busy(warm):
     warm.journal.is_saving = False
     warm.wait(0)
     assert warm.journal.checkpoints[-1] == warm.journal.manifests["s"]
-
-
-def test_an_idle_stream_leaves_memory_and_comes_back(warm):
-    warm.wait(warm.settings.idle_timeout)
-    assert warm.loop.resident_streams == 0
-    assert warm.journal.checkpoints[-1] == warm.journal.manifests["s"]
-    warm.send("s", *batches(range(300, 400)))
-    assert warm.journal.loads == ["s"]
-    assert_labelled_once(warm.labels(), range(400))
-
-
-def test_the_least_recently_used_streams_make_room(open_partition):
-    partition = open_partition(memory_mb=1)
-    for name in "abcdefgh":
-        partition.send(name, *batches(range(200), widths={"wide": 1000}))
-        partition.settle()
-    assert 1 <= partition.loop.resident_streams < 4
-    for name in "ha":
-        partition.send(name, *batches(range(200, 210), widths={"wide": 1000}))
-    assert partition.journal.loads == ["a"]
-
-
-def test_a_setting_that_no_longer_fits_is_an_error(warm):
-    warm.settings = msgspec.structs.replace(warm.settings, clusters=5)
-    with pytest.raises(SettingsError, match="'s' was built with clusters = 3"):
-        warm.restart()
-    warm.settings = msgspec.structs.replace(warm.settings, streams={"s": StreamSettings(3)})
-    warm.restart()
 
 
 def run_through_crashes(partition):

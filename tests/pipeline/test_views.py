@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from tests.support.items import assert_one_history, slices, truth
+from tests.support.topics import array
+from viewkeel.model.views.auto import AutoViews
 from viewkeel.scoring import accuracy
 
 IDS = range(200)
@@ -90,15 +92,80 @@ def test_a_slice_that_does_not_fit_is_refused_and_the_view_goes_on(partition, mi
     assert_applied(partition, "s", ["a"])
 
 
-def test_the_bytes_that_wait_are_bounded(open_partition):
-    partition = open_partition(max_waiting_mb=1)
-    partition.send("huge", slices("a", range(500), width=1000)[0])
-    for stream in "abcdefgh":
-        partition.send(stream, slices("a", IDS, width=1000)[0])
-    details = [letter["detail"] for letter in partition.dead_letters()]
-    assert "bytes in a view" in details[0]
-    assert ["bytes waiting" in detail for detail in details[1:]] == [True] * 3
-    assert partition.loop.waiting_bytes <= 2**20
+def test_a_wrong_first_slice_gives_way(partition):
+    partition.send("s", slices("a", IDS, width=9)[0], *slices("a", IDS))
+    assert [letter["origin"].offset for letter in partition.dead_letters()] == [0]
+    assert_applied(partition, "s", ["a"])
+
+
+def shifted(pieces):
+    """The same ids, with other rows: each cluster is where the next one was."""
+    data = [np.frombuffer(piece["data"]["data"], "<f4").reshape(-1, 5) for piece in pieces]
+    return [p | {"data": array(np.roll(d, 1, axis=1))} for p, d in zip(pieces, data, strict=True)]
+
+
+@pytest.fixture
+def learned(monkeypatch):
+    """The rows of each view that reaches a model, in order of id."""
+    found, update = [], AutoViews.update
+
+    def recording(model, name, data, ids):
+        found.append(data[np.argsort(ids)])
+        return update(model, name, data, ids)
+
+    monkeypatch.setattr(AutoViews, "update", recording)
+    return found
+
+
+def rows_of(pieces):
+    return np.frombuffer(b"".join(p["data"]["data"] for p in pieces), "<f4").reshape(-1, 5)
+
+
+@pytest.mark.parametrize("pause", [0, 60])
+@pytest.mark.parametrize("stray", [0, 3])
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [1, 2, 3, 0], [3, 2, 1, 0]])
+def test_a_stray_copy_enters_no_later_view(partition, learned, pause, stray, order):
+    old = slices("a", IDS)
+    new = shifted(old)
+    partition.send("s", *old)
+    partition.restart()
+    partition.send("s", old[stray])
+    partition.wait(pause)
+    for place in order:
+        partition.send("s", new[place])
+        partition.loop.commit()
+        partition.restart()
+        partition.wait(3)
+    np.testing.assert_array_equal(learned, [rows_of(old), rows_of(new)])
+    assert [letter["origin"].offset for letter in partition.dead_letters()] == [4]
+    assert not partition.journal.manifests["s"].waiting
+
+
+@pytest.mark.parametrize("is_backlog", [False, True])
+def test_a_view_sent_again_with_some_slices_unchanged_is_applied(partition, learned, is_backlog):
+    first = slices("a", IDS)
+    sendings = [first, first[:2] + shifted(first[2:]), shifted(first[:1]) + first[1:]]
+    for pieces in sendings:
+        partition.append("s", *pieces)
+        if is_backlog:
+            partition.now += 3600
+        else:
+            partition.settle()
+    partition.settle()
+    np.testing.assert_array_equal(learned, list(map(rows_of, sendings)))
+    assert not partition.dead_letters()
+
+
+def test_a_view_that_could_never_be_held_is_refused(open_partition):
+    for limit in ("max_waiting_mb", "memory_mb"):
+        partition = open_partition(**{limit: 1})
+        partition.send("huge", slices("a", range(500), width=1000)[0])
+        for name in "abcdefgh":
+            partition.send("many", slices(name, IDS, width=1000)[0])
+        details = [letter["detail"] for letter in partition.dead_letters()]
+        assert "bytes in a view" in details[0]
+        assert ["bytes waiting" in detail for detail in details[1:]] == [True] * 3
+        assert partition.loop.holdings.waiting_bytes <= 2**20
 
 
 def test_two_unfinished_views_are_not_written_again_as_they_grow(partition):
@@ -109,4 +176,4 @@ def test_two_unfinished_views_are_not_written_again_as_they_grow(partition):
         partition.send("s", *pair)
         partition.loop.commit()
         written |= partition.journal.snapshots["s"].chunks
-    assert sum(map(len, written.values())) < 3 * partition.loop.waiting_bytes
+    assert sum(map(len, written.values())) < 3 * partition.loop.holdings.waiting_bytes

@@ -7,12 +7,8 @@ import pytest
 from tests.state import state_topics
 from tests.state.answers import RELEASES, read_json
 
-MIRRORED = pytest.param(
-    False, marks=pytest.mark.xfail(strict=False, reason="chunks are found by offset alone")
-)
 
-
-@pytest.mark.parametrize("keep_offsets", [True, MIRRORED], ids=["in-place", "mirrored"])
+@pytest.mark.parametrize("keep_offsets", [True, False], ids=["in-place", "mirrored"])
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_every_stream_goes_on_and_its_waiting_rows_are_labelled_once(
     release, keep_offsets, topics, start_worker

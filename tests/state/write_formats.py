@@ -21,7 +21,7 @@ from viewkeel.adapters.checkpoints import list_checkpoints, read_checkpoint, wri
 from viewkeel.adapters.kafka.store.records import Progress
 from viewkeel.client import batch_messages, view_messages
 from viewkeel.model.catalogue import AnyModel
-from viewkeel.pipeline.crash_guard import Suspicion
+from viewkeel.pipeline.commits.crash_guard import Suspicion
 from viewkeel.state.snapshot import FORMAT_VERSION, Snapshot
 from viewkeel.wire.rows import Rows
 

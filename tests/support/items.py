@@ -26,6 +26,19 @@ def views(ids, widths=WIDTHS):
     }
 
 
+def wide(ids, columns=1000):
+    """One view in which every column tells the clusters apart."""
+    return np.tile(views(ids, {"narrow": 4})["narrow"], columns // 4)
+
+
+def wide_batches(ids, rows=100, columns=1000):
+    return [batch_message(some, {"wide": wide(some, columns)}) for some in cut(ids, rows)]
+
+
+def wide_slices(name, ids, rows=50, columns=1000):
+    return [view_message(name, len(ids), some, wide(some, columns)) for some in cut(ids, rows)]
+
+
 def cut(ids, rows):
     return [ids[start : start + rows] for start in range(0, len(ids), rows)]
 

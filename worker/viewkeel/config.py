@@ -78,7 +78,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ] = None
     # More would have so many chunks that their list outgrew a Kafka message.
     max_waiting_mb: Annotated[
-        int, Meta(ge=1, le=4096, description="Megabytes of rows that may wait in a partition.")
+        int, Meta(ge=1, le=4096, description="Megabytes of rows that may wait in one stream.")
     ] = 4096
     max_streams: Annotated[int, Meta(ge=1, description="The most streams in a partition.")] = 10_000
     topic_prefix: Annotated[

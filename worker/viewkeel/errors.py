@@ -24,9 +24,15 @@ class ViewkeelError(Exception):
 class InputError(ViewkeelError, ValueError):
     """Data that cannot be used. Whatever raised it has changed nothing."""
 
-    def __init__(self, message: str, reason: Reason = "invalid") -> None:
+    def __init__(self, message: str, reason: Reason = "invalid", remedy: str = "") -> None:
         super().__init__(message)
         self.reason: Reason = reason
+        # For a dead letter, where the usual remedy for the reason would not do.
+        self.remedy = remedy
+
+    def detached(self) -> "InputError":
+        """A copy to keep. The traceback would hold every caller's data, in a cycle."""
+        return InputError(str(self), self.reason, self.remedy)
 
 
 class SettingsError(ViewkeelError, ValueError):
@@ -35,6 +41,10 @@ class SettingsError(ViewkeelError, ValueError):
 
 class StateError(ViewkeelError):
     """Stored state is missing, damaged, or belongs to other input."""
+
+
+class UnusableStreamError(StateError):
+    """One stream's state is damaged. The other streams can be served."""
 
 
 class BrokerError(ViewkeelError):

@@ -16,6 +16,6 @@ NAME_LENGTH = 256
 MAGNITUDE = 1e30
 
 
-def require_at_most(limit: int, count: int, what: str) -> None:
+def require_at_most(limit: int, count: int, what: str, remedy: str = "") -> None:
     if count > limit:
-        raise InputError(f"{count:,} {what} is over the limit of {limit:,}", "limit")
+        raise InputError(f"{count:,} {what} is over the limit of {limit:,}", "limit", remedy)

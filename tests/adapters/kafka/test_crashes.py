@@ -15,8 +15,8 @@ KILL_POINTS = {
     "restoring": "viewkeel.state.snapshot:Snapshot.assemble:kill:1",
     "computing": "viewkeel.pipeline.outbox:Outbox.add_step:kill:1",
     "outputs and chunks sent": f"{KAFKA}.store.ledger:Ledger._note:kill:2",
-    "all sent but the commit": f"{KAFKA}.transactions:_retrying:kill:5",
-    "committed": f"{KAFKA}.journal:KafkaJournal.checkpoint:kill:1",
+    "all sent but the commit": f"{KAFKA}.partition.source:Source.confirm:kill:2",
+    "committed": f"{KAFKA}.partition.journal:KafkaJournal.checkpoint:kill:1",
     "writing the checkpoint": "os:fsync:kill:1",
 }
 

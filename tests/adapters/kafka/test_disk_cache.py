@@ -3,7 +3,7 @@ import threading
 
 from tests.support.items import views
 from viewkeel.adapters.checkpoints import checkpoint_path
-from viewkeel.adapters.kafka.disk_cache import DiskCache
+from viewkeel.adapters.kafka.partition.disk_cache import DiskCache
 from viewkeel.model.catalogue import create_model
 from viewkeel.model.spec import ModelSpec
 from viewkeel.pipeline.observer import Observer
@@ -13,7 +13,7 @@ from viewkeel.state.snapshot import Snapshot
 def test_a_slow_disk_holds_up_nothing_and_gets_the_state_as_it_was(tmp_path, monkeypatch):
     model, disk_is_free = create_model("batches", ModelSpec(3)), threading.Event()
     model.update(views(range(200)), list(range(200)))
-    snapshot, cache = Snapshot.take("s", model), DiskCache(tmp_path, Observer())
+    snapshot, cache = Snapshot.take("s", model), DiskCache(tmp_path, 0, Observer())
     monkeypatch.setattr(os, "fsync", lambda _: disk_is_free.wait(30))
 
     cache.store(snapshot)

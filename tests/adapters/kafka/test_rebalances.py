@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.items import assert_labelled_once, batches
 
-IN_MID_COMMIT = "viewkeel.adapters.kafka.source:Source.send_position:{}:2"
+IN_MID_COMMIT = "viewkeel.adapters.kafka.partition.source:Source.confirm:{}:3"
 
 
 def took_over(worker):

@@ -8,13 +8,8 @@ from confluent_kafka.admin import NewPartitions
 
 from deploy.processes import wait_until
 from tests.support.items import assert_one_history, batches
+from tests.support.stops import assert_stops
 from tests.support.topics import Reader
-
-
-def assert_stops(worker, cause):
-    assert worker.wait() == 1
-    assert worker.log().splitlines()[-1].startswith("Error: ")
-    assert cause in worker.log().splitlines()[-1]
 
 
 def delete(topics, kind):
@@ -46,6 +41,21 @@ def test_a_recreated_input_topic_stops_the_worker_until_that_is_accepted(run, fe
     accepting.stop()
     run()
     feed.send_and_check()
+
+
+def test_an_input_topic_recreated_under_a_running_worker_doubles_nothing(run, feed, topics):
+    worker = run()
+    feed.send_and_check(1000)
+    # So that it finds the new topic already longer than its position in the old one.
+    worker.freeze()
+    delete(topics, "input")
+    topics.create("input", 1)
+    renew_producer(topics)
+    feed.send(5000)
+    worker.thaw()
+    assert_stops(worker, "created again")
+    run("--accept-input-change")
+    feed.check()
 
 
 def test_added_partitions_stop_the_worker_until_that_is_accepted(run, feed, topics):
@@ -93,13 +103,6 @@ def test_a_topic_that_would_lose_data_is_refused(run, topics, kind, config, caus
     assert_stops(run(), cause)
 
 
-def test_a_changed_cluster_count_is_an_error(run, feed):
-    worker = run()
-    feed.send_and_check()
-    worker.stop()
-    assert_stops(run(clusters=4), "built with clusters = 3")
-
-
 def test_state_is_restored_from_compacted_topics_that_end_in_an_abort(run, feed, topics):
     eager = {"cleanup.policy": "compact", "segment.ms": 200, "min.cleanable.dirty.ratio": 0.01}
     for kind in ("state", "commits"):
@@ -113,7 +116,7 @@ def test_state_is_restored_from_compacted_topics_that_end_in_an_abort(run, feed,
     wait_until(is_compacted, "compaction", 120)
     worker.stop()
     feed.send()
-    run(name="one", fault="viewkeel.adapters.kafka.source:Source.send_position:kill:2").wait()
+    run(name="one", fault="viewkeel.adapters.kafka.partition.source:Source.confirm:kill:2").wait()
     run(name="one")
     feed.send_and_check()
     assert_one_history(topics.read("metrics"))

@@ -1,6 +1,7 @@
 import pytest
 
 from viewkeel.adapters.monitoring.observer import PrometheusObserver
+from viewkeel.pipeline.observer import Holdings
 
 
 class WatchedWorker(PrometheusObserver):
@@ -68,12 +69,51 @@ def test_a_long_restore_is_live_but_not_ready(worker):
     assert worker.health.why_not_ready() == ["partition 0: restoring"]
 
 
+def test_input_that_waits_with_no_commit_is_not_ready(worker):
+    def measure_for(seconds, position, end):
+        for _ in range(seconds):
+            worker.poll_for(1)
+            worker.measured(0, position, end)
+        return worker.health.why_not_ready()
+
+    assert measure_for(30, 5, 5) == measure_for(8, 5, 9) == []
+    assert measure_for(3, 5, 9) == ["partition 0: input has been waiting with no commit for 10 s"]
+    assert measure_for(8, 6, 99) == []
+    worker.poll_for(10)
+    assert "partition 0: its broker has not answered for 10 s" in worker.health.why_not_ready()
+    assert worker.health.why_not_live() == []
+
+
+def test_a_commit_that_waits_is_live_but_not_ready(worker):
+    worker.stage_began(0, "commit")
+    worker.poll_for(9)
+    assert worker.health.why_not_live() == []
+    assert worker.health.why_not_ready() == [
+        "partition 0: a commit has been waiting for Kafka for 9 s"
+    ]
+
+
+def test_the_checkpoint_delay_runs_from_the_first_change_that_is_not_on_disk(worker):
+    def delay_after(seconds):
+        worker.poll_for(seconds)
+        return worker.metrics.registry.get_sample_value("viewkeel_checkpoint_delay_seconds")
+
+    assert delay_after(100) == 0
+    for expected in (100, 200):
+        worker.commit_ended(0, "committed", 50)
+        worker.checkpointed(0, None)
+        assert delay_after(100) == expected
+    worker.checkpointed(0, 50)
+    assert delay_after(100) == 0
+
+
 def test_late_reports_do_not_bring_back_a_released_partition(worker):
-    worker.backlog(0, 5, 100, 1)
+    worker.measured(0, 0, 5)
     worker.stage_began(0, "commit")
     worker.partition_state(0, "released")
     worker.stage_began(0, "checkpoint")
-    worker.backlog(0, 5, 100, 1)
+    worker.measured(0, 0, 5)
+    worker.holding(0, Holdings({}))
     worker.poll_for(10_000)
     assert worker.health.why_not_ready() == []
     lag = worker.metrics.registry.get_sample_value("viewkeel_lag_messages", {"partition": "0"})

@@ -7,7 +7,7 @@ from viewkeel.adapters.monitoring.catalogue import Catalogue
 from viewkeel.adapters.monitoring.observer import PrometheusObserver
 from viewkeel.adapters.monitoring.streams import NAMED_STREAMS, NAMED_VIEWS, balance
 from viewkeel.model.outcome import Event, Figures
-from viewkeel.pipeline.observer import Observer
+from viewkeel.pipeline.observer import Holdings, Observer
 
 
 @pytest.fixture
@@ -44,20 +44,22 @@ def test_series_start_at_zero(observer):
 
 def test_reports_become_samples(observer):
     observer.partition_state(3, "working")
-    observer.backlog(3, lag=40, waiting_bytes=900, streams=2)
+    observer.measured(3, position=10, end=50)
+    observer.holding(3, Holdings({"shop": "damaged"}, streams=2, waiting_bytes=900))
     observer.consumed(4, 1000)
     observer.labelled("views", rows=15, outliers=2, latency=-3.0)
-    observer.commit_ended("aborted", 70)
-    observer.commit_ended("committed", 50)
+    observer.commit_ended(3, "aborted", 70)
+    observer.commit_ended(3, "committed", 50)
     observer.stepped("shop", figures(churn=0.25, drift=0.5), [Event("birth", 7)])
     observer.dead_lettered("shape")
     observer.restored("kafka")
-    observer.checkpointed(123)
-    observer.checkpointed(None)
+    observer.checkpointed(3, 123)
+    observer.checkpointed(3, None)
     expected = {
         ("viewkeel_lag_messages", "3"): 40,
         ("viewkeel_waiting_bytes", "3"): 900,
         ("viewkeel_streams", "3"): 2,
+        ("viewkeel_streams_set_aside", "3"): 1,
         ("viewkeel_input_messages_total",): 4,
         ("viewkeel_input_bytes_total",): 1000,
         ("viewkeel_labelled_rows_total", "views"): 15,

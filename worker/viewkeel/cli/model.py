@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,7 +54,15 @@ def export(settings: Settings, stream: str, file: Path) -> None:
 @click.argument("source", type=click.Path(exists=True, path_type=Path))
 @_stream
 @click.option("--replace", is_flag=True, help="Discard the model that the stream has.")
-@with_settings(*CONNECTION, "clusters", "method", "options")
+@with_settings(
+    *CONNECTION,
+    "clusters",
+    "method",
+    "options",
+    "output_format",
+    "partitions",
+    "replication_factor",
+)
 def import_model(settings: Settings, stream: str, source: Path, replace: bool) -> None:
     """Start a stream from SOURCE: an export, a saved clusterer, or a replay's state folder.
 
@@ -73,13 +83,29 @@ def import_model(settings: Settings, stream: str, source: Path, replace: bool) -
 
 
 @command.command()
-@_stream
-@with_settings(*CONNECTION)
-def reset(settings: Settings, stream: str) -> None:
+@click.option("--stream", metavar="NAME", help="The stream.")
+@click.option("--pattern", help="Every stream whose name fits this pattern, such as 'order-*'.")
+@click.option("--dry-run", is_flag=True, help="Only print the names that fit the pattern.")
+@with_settings(*CONNECTION, "output_format")
+def reset(settings: Settings, stream: str | None, pattern: str | None, dry_run: bool) -> None:
     """Discard a stream's model. Its next message starts a new one, with new label IDs."""
+    if (stream is None) == (pattern is None) or (dry_run and pattern is None):
+        raise click.UsageError("give either --stream, or --pattern with or without --dry-run")
+
+    from viewkeel.adapters.report.terminal import printable
+
     with _operator(settings) as operator:
-        operator.reset(stream)
-    click.echo(f"Stream {stream!r} was reset.")
+        if stream is not None:
+            operator.reset(stream)
+            click.echo(f"Stream {stream!r} was reset.")
+            return
+        fits = partial(fnmatchcase, pat=pattern or "")
+        names = operator.matching(fits) if dry_run else operator.reset_matching(fits)
+    if not names:
+        raise StateError(f"no stream under {settings.topic_prefix} fits {pattern!r}")
+    click.echo(
+        "\n".join(map(printable, names)) if dry_run else f"{len(names):,} streams were reset."
+    )
 
 
 @contextmanager

@@ -21,17 +21,21 @@ def command(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
-    from viewkeel.adapters.checkpoints import remove_unfinished
+    from msgspec.structs import replace
+
+    from viewkeel.adapters.kafka.partition.disk_cache import prepare_folder
     from viewkeel.adapters.kafka.worker import Worker
+    from viewkeel.adapters.memory import default_budget_mb
     from viewkeel.adapters.monitoring.logs import configure_logging
     from viewkeel.adapters.monitoring.server import serve_monitoring
     from viewkeel.model.catalogue import check_spec
 
     configure_logging(settings.log_level)
+    settings = replace(settings, memory_mb=settings.memory_mb or default_budget_mb())
     if settings.state_dir and not settings.read_only:
         for stream in ("", *settings.streams):
             check_spec(settings.spec_for(stream))
-        Path(settings.state_dir).mkdir(parents=True, exist_ok=True)
-        remove_unfinished(Path(settings.state_dir))
+        prepare_folder(Path(settings.state_dir))
     with serve_monitoring(settings.metrics_host, settings.metrics_port) as observer:
+        observer.began(learns=not settings.read_only)
         Worker(settings, observer).run(stop)

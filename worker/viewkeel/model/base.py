@@ -6,7 +6,7 @@ the stored format. Randomness comes from the seed and the step count, so a resto
 exactly as the original would have.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import msgspec
 import numpy as np
@@ -44,6 +44,19 @@ class BatchModel(Model):
     def view_widths(self) -> Mapping[str, int]:
         """The columns of each view that the model now expects."""
         raise NotImplementedError
+
+    @property
+    def learned_widths(self) -> Mapping[str, int]:
+        """Those of `view_widths` that the labels rest on. The others can still be dropped."""
+        return self.view_widths if self.is_warm else {}
+
+    @property
+    def gains_views(self) -> bool:
+        """Whether, once warm, it learns a new view that comes beside a known one."""
+        return False
+
+    def drop_views(self, names: Collection[str]) -> None:
+        """Once warm, forget views that it has seen but not learned."""
 
     @property
     def is_warm(self) -> bool:

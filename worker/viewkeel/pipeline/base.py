@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from viewkeel.errors import InputError
 from viewkeel.pipeline.intake import Delivery, decode_delivery
-from viewkeel.pipeline.observer import Observer, timed
+from viewkeel.pipeline.observer import Holdings, Observer, timed
 from viewkeel.pipeline.outbox import Outbox
 from viewkeel.wire.decoding import Refusal
 from viewkeel.wire.rows import Rows
@@ -20,11 +20,15 @@ class BaseLoop:
         self._observer = observer
         self._clock = clock
         self._outbox = Outbox(topic, partition, observer, clock)
-        self.waiting_bytes = 0
 
     @property
-    def resident_streams(self) -> int:
-        return 0
+    def committed_position(self) -> int:
+        """All input before this offset is safely dealt with."""
+        raise NotImplementedError
+
+    @property
+    def holdings(self) -> Holdings:
+        raise NotImplementedError
 
     def accept(self, delivery: Delivery) -> None:
         """Take in encoded messages. Bad ones become dead letters."""
@@ -36,14 +40,11 @@ class BaseLoop:
     def advance(self, *, caught_up: bool) -> None:
         """Run the steps that are due, and commit if that is due."""
 
-    def tidy(self, memory_share: float) -> None:
-        """Write checkpoints, and keep within this share of the worker's memory."""
+    def tidy(self) -> None:
+        """Write checkpoints, and keep within the worker's memory."""
 
     def finish(self) -> None:
         """Stop cleanly. Waiting rows go on waiting, in the state."""
-
-    def release(self) -> None:
-        """The loop is being dropped, finished or not."""
 
     def _route(self, stream: str, rows: Rows, delivery: Delivery) -> None:
         """Deal with good rows, or raise `InputError` having changed nothing."""

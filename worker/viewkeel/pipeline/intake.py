@@ -2,13 +2,15 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from viewkeel.errors import InputError
-from viewkeel.wire.decoding import Refusal, decode, stream_name
+from viewkeel.wire.decoding import Refusal, decode, readable_ids, stream_name
 from viewkeel.wire.formats import Format, Headers, format_of
 from viewkeel.wire.rows import Rows
 
@@ -29,7 +31,7 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Delivery:
-    """Consecutive records of one partition, by column, since there may be many thousands."""
+    """Records of one partition, by column, since there may be many thousands."""
 
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
@@ -37,13 +39,25 @@ class Delivery:
     offsets: Sequence[int]
     # When the first was produced, in seconds since the epoch.
     produced: float = 0.0
+    # The same for any offset. It is asked only of slices of views, since it takes time.
+    produced_at: Callable[[int], float] | None = None
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def __getitem__(self, which: slice) -> "Delivery":
         columns = (self.keys[which], self.values[which], self.headers[which], self.offsets[which])
-        return Delivery(*columns, self.produced)
+        return Delivery(*columns, self.produced, self.produced_at)
+
+    def select(self, places: Sequence[int]) -> "Delivery":
+        columns: list[Any] = [self.keys, self.values, self.headers, self.offsets]
+        keys, values, headers, offsets = ([column[at] for at in places] for column in columns)
+        return Delivery(keys, values, headers, offsets, self.produced, self.produced_at)
+
+    def places_by_stream(self) -> dict[str, Sequence[int]]:
+        """A key that is not text gets a name that no stream has."""
+        by_key = _places_by_key(self).items() if self else ()
+        return {(key or b"").decode(errors="surrogateescape"): places for key, places in by_key}
 
     def record_at(self, offset: int) -> Record:
         at = bisect_left(self.offsets, offset)
@@ -56,14 +70,18 @@ def decode_delivery(delivery: Delivery) -> Iterator[tuple[str, Rows | Refusal]]:
         try:
             stream = stream_name(key)
         except InputError as error:
-            yield from (("", Refusal(delivery.offsets[at], error, [])) for at in places)
+            for at in places:
+                ids = readable_ids(delivery.values[at])
+                yield "", Refusal(delivery.offsets[at], error.detached(), ids)
             continue
         for form, run in _runs_by_format(delivery, places):
             values = [delivery.values[at] for at in run]
             offsets = [delivery.offsets[at] for at in run]
-            yield from (
-                (stream, found) for found in decode(values, form, offsets, delivery.produced)
-            )
+            for found in decode(values, form, offsets, delivery.produced):
+                if isinstance(found, Rows) and found.total_rows and delivery.produced_at:
+                    yield stream, replace(found, produced=delivery.produced_at(found.offsets[0]))
+                else:
+                    yield stream, found
 
 
 def _places_by_key(delivery: Delivery) -> dict[bytes | None, Sequence[int]]:
@@ -72,7 +90,7 @@ def _places_by_key(delivery: Delivery) -> dict[bytes | None, Sequence[int]]:
         return {keys[0]: range(len(keys))}
     places: dict[bytes | None, list[int]] = defaultdict(list)
     for at, key in enumerate(keys):
-        places[key].append(at)
+        places[key or None].append(at)
     return dict(places)
 
 

@@ -1,34 +1,34 @@
 """The work on one input partition: admit rows, run the steps that are due, commit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 import numpy as np
 
 from viewkeel import limits
 from viewkeel.config import Settings
-from viewkeel.errors import InputError
+from viewkeel.errors import InputError, SettingsError, StateError, UnusableStreamError
 from viewkeel.pipeline.base import BaseLoop
-from viewkeel.pipeline.crash_guard import CrashGuard
+from viewkeel.pipeline.commits.bookmarks import Bookmarks
+from viewkeel.pipeline.commits.committer import Committer
+from viewkeel.pipeline.commits.crash_guard import CrashGuard
+from viewkeel.pipeline.commits.journal import Journal
+from viewkeel.pipeline.commits.pace import Pace
 from viewkeel.pipeline.intake import Delivery
-from viewkeel.pipeline.journal import Commit, Journal
-from viewkeel.pipeline.observer import Observer, Stage, timed
+from viewkeel.pipeline.memory.budget import Budget, budget_bytes, waiting_limit
+from viewkeel.pipeline.memory.residents import Residents, require_fit
+from viewkeel.pipeline.newcomers import Newcomers
+from viewkeel.pipeline.observer import Holdings, Observer, Stage, timed
 from viewkeel.pipeline.pools.batches import BatchPool
-from viewkeel.pipeline.pools.views import ViewPool
-from viewkeel.pipeline.residents import Residents
 from viewkeel.pipeline.stream import Stream, no_model
 from viewkeel.wire.decoding import Refusal
 from viewkeel.wire.rows import Rows
 
 # Under a backlog, what rows wait for is likely in the unread input, so waits are longer.
 _BACKLOG_PATIENCE = 5.0
-# Under a backlog, the seconds of work between commits: at least this, or this many commits' time.
-_COMMIT_INTERVAL = 0.5
-_WORK_PER_COMMIT = 9
-# With nothing to publish, a commit would only copy waiting rows into the state.
-_QUIET_COMMIT_INTERVAL = 5.0
-_EVICTION_INTERVAL = 0.5
+_SWEEP_INTERVAL = 0.5
 _CRASHED = InputError("work on this message crashed the worker repeatedly", "crash")
+_MORE_ROOM = "raise the worker's memory, or memory_mb and max_waiting_mb; or send it in parts"
 
 
 class Loop(BaseLoop):
@@ -39,150 +39,239 @@ class Loop(BaseLoop):
         observer: Observer,
         clock: Callable[[], float],
         guard: CrashGuard | None = None,
+        budget: Budget | None = None,
+        pace: Pace | None = None,
     ) -> None:
         super().__init__(journal.topic, journal.partition, observer, clock)
         self._journal = journal
+        self._settings = settings
         self._guard = guard or CrashGuard.off()
-        self._most_waiting = settings.max_waiting_mb * 2**20
-        self._streams = Residents(journal, settings, observer, clock)
-        self._position = journal.position
-        self._suspicion = self._guard.suspicion
-        self._committed_at = self._evicted_at = clock()
-        self._commit_seconds = 0.0
+        self._budget = budget or Budget(budget_bytes(settings))
+        self._bookmarks = Bookmarks(journal.position, journal.bookmarks)
+        self._streams = Residents(journal, settings, observer, clock, self._budget)
+        parts = (self._outbox, self._streams, self._bookmarks)
+        self._newcomers = Newcomers(journal, settings, clock, *parts)
+        self._committer = Committer(journal, observer, clock, pace or Pace(), *parts, self._guard)
+        self._patience = _BACKLOG_PATIENCE
+        self._swept_at = clock()
 
     @property
-    def resident_streams(self) -> int:
-        return len(self._streams)
+    def committed_position(self) -> int:
+        return self._journal.position
+
+    @property
+    def holdings(self) -> Holdings:
+        return Holdings(
+            waiting_bytes=self._streams.waiting_bytes,
+            streams=len(self._streams),
+            unlearned=len(self._newcomers.unlearned),
+            look_keyed_by_item=self._newcomers.look_keyed_by_item,
+            set_aside=self._bookmarks.set_aside,
+        )
+
+    def open(self) -> int:
+        """Set aside the streams that cannot be served. Returns the offset to read from."""
+        for name, cause in self._journal.obstacles.items():
+            self._set_aside(name, cause)
+        for name, manifest in self._journal.manifests.items():
+            try:
+                require_fit(manifest, self._settings)
+            except SettingsError as error:
+                self._set_aside(name, str(error))
+        # No need to read far back for a stream that turns out to be damaged still.
+        for name in list(self._bookmarks.marks):
+            self._bring_in(name)
+        return self._bookmarks.start
 
     def accept(self, delivery: Delivery) -> None:
+        self._streams.arrivals.note(delivery.offsets[0], self._clock())
         stride = self._guard.span or len(delivery)
         for start in range(0, len(delivery), stride):
             some = delivery[start : start + stride]
-            with self._attempt(some.offsets[0], some.offsets[-1]) as allowed:
-                if allowed:
-                    self._route_all(some)
-                else:
-                    name = (some.keys[0] or b"")[: limits.NAME_LENGTH].decode(errors="replace")
-                    self._outbox.refuse(name, Refusal(some.offsets[0], _CRASHED, []), some)
-                self._position = some.offsets[-1] + 1
+            end = some.offsets[-1] + 1
+            for part, names in self._in_turns(self._bookmarks.unread(some)):
+                with self._attempt(part.offsets[0], part.offsets[-1]) as allowed:
+                    (self._route_all if allowed else self._convict)(part)
+                    if names is None:
+                        self._bookmarks.move_all(end)
+                    else:
+                        self._bookmarks.move_streams(names, end)
+            self._bookmarks.move_all(end)
 
     def offer(self, stream: str, rows: Rows) -> None:
         """Take in rows that need no decoding. Bad ones raise `InputError`."""
-        self._admit(self._streams.find(stream) or self._streams.new(stream, rows.mode), rows)
-        self._position = int(rows.offsets[-1]) + 1
+        if not self._bring_in(stream):
+            raise StateError(self._bookmarks.set_aside[stream])
+        self._admit(self._streams.find(stream) or self._newcomers.new(stream, rows), rows)
+        self._bookmarks.move_all(int(rows.offsets[-1]) + 1)
 
     def skip_to(self, position: int) -> None:
-        self._position = max(self._position, position)
+        self._bookmarks.move_all(position)
 
     def advance(self, *, caught_up: bool) -> None:
-        self._step_all(1.0 if caught_up else _BACKLOG_PATIENCE)
-        self._guard.review(self._position, caught_up, self._oldest_waiting)
-        is_quiet = self._clock() - self._committed_at >= _QUIET_COMMIT_INTERVAL
-        acquitted = self._guard.suspicion != self._suspicion
-        if (caught_up and self._outbox) or is_quiet or acquitted or self._is_commit_overdue():
-            for stream in list(self._streams.busy.values()):
-                if isinstance(stream.pool, BatchPool) and stream.pool.is_costly_to_store:
-                    stream.in_hand = stream.pool.take_ready(self._guard.span)
-                    self._step(stream)
+        self._patience = 1.0 if caught_up else _BACKLOG_PATIENCE
+        self._step_all()
+        self._guard.review(self._bookmarks.position, caught_up, self._oldest_waiting)
+        if self._committer.is_due(caught_up=caught_up):
+            self._label_costly_rows()
             self.commit()
 
     def drain(self) -> None:
         """No more input will come: wait for nothing, and commit."""
-        self._step_all(patience=0)
+        self._patience = 0
+        self._step_all()
         self.commit()
 
-    def tidy(self, memory_share: float) -> None:
-        self._streams.save_due()
-        if self._clock() - self._evicted_at >= _EVICTION_INTERVAL:
-            self._streams.evict(memory_share)
-            self._evicted_at = self._clock()
+    def tidy(self) -> None:
+        self._streams.checkpoints.save_due()
+        self._give_way()
+        if self._clock() - self._swept_at >= _SWEEP_INTERVAL:
+            self._streams.release_idle()
+            self._newcomers.expire()
+            self._swept_at = self._clock()
 
     def finish(self) -> None:
         self._guard.acquit()
         self.commit()
-        self._streams.save_all()
+        self._streams.checkpoints.save_all()
 
     def release(self) -> None:
+        """The loop is being dropped, finished or not."""
         self._streams.release_all()
 
     def commit(self) -> None:
-        """The one place where anything becomes durable or visible."""
-        began, partition = self._clock(), self._partition
-        outbox, changed, suspicion = self._outbox, self._streams.changed, self._guard.suspicion
-        moved = (self._position, suspicion) != (self._journal.position, self._suspicion)
-        if outbox or changed or moved:
-            with timed(self._observer, partition, "snapshot"):
-                snapshots = [stream.snapshot() for stream in changed.values()]
-            commit = Commit(self._position, outbox.outputs, outbox.forwards, snapshots, suspicion)
-            with timed(self._observer, partition, "commit"):
-                self._journal.commit(commit)
-            self._suspicion = suspicion
-            self._streams.committed(snapshots)
-            outbox.committed()
-            self._commit_seconds = self._clock() - began
-            self._streams.save_due()
-        self._committed_at = self._clock()
+        self._committer.commit()
+
+    def _in_turns(self, delivery: Delivery) -> Iterator[tuple[Delivery, list[str] | None]]:
+        """Parts of a delivery whose streams are in memory, with their names but for the last.
+
+        Its streams may not all fit at once, and making room takes a commit between two parts.
+        """
+        places = delivery.places_by_stream()
+        if stored := [name for name in places if self._streams.needs_loading(name)]:
+            present = [name for name in places if name in self._streams]
+            for names in filter(None, [present, *([name] for name in stored)]):
+                part = delivery.select(sorted(at for name in names for at in places.pop(name)))
+                if all(map(self._bring_in, names)):
+                    yield part, names
+                else:
+                    self._bookmarks.unread(part)
+            delivery = delivery.select(sorted(at for rest in places.values() for at in rest))
+        if delivery:
+            yield delivery, None
+
+    def _bring_in(self, name: str) -> bool:
+        """Load a stream, if it is stored and not in memory. False if it is set aside."""
+        if name not in self._bookmarks.set_aside and self._streams.needs_loading(name):
+            try:
+                self._streams.load(name, self._give_way)
+            except UnusableStreamError as error:
+                self._set_aside(name, str(error))
+        return name not in self._bookmarks.set_aside
+
+    def _set_aside(self, name: str, cause: str) -> None:
+        self._bookmarks.set_aside[name] = cause
+        self._streams.absent.pop(name, None)
+
+    def _give_way(self) -> None:
+        """Let streams go while the worker is short of memory."""
+        if not self._streams.give_way(with_rows=False):
+            self._step_residents()
+            self._label_costly_rows(all_ready=True)
+            self.commit()
+            self._streams.give_way(with_rows=True)
+
+    def _convict(self, message: Delivery) -> None:
+        name = (message.keys[0] or b"")[: limits.NAME_LENGTH].decode(errors="replace")
+        # Its ids stay unread: reading it may be what crashes.
+        self._outbox.refuse(name, Refusal(message.offsets[0], _CRASHED, []), message)
 
     def _route(self, stream: str, rows: Rows, delivery: Delivery) -> None:
-        if rows.total_rows:
-            self._require_room(rows, rows.total_rows)
         if known := self._streams.find(stream):
+            self._require_room(rows, known.size)
             self._admit(known, rows)
             return
-        newcomer, obstacle = None, no_model(stream)
         try:
-            newcomer = self._streams.new(stream, rows.mode) if rows.learn else None
-        except InputError as error:
-            obstacle = error
-        if (home := self._journal.home(stream, claim=bool(newcomer))) != self._partition:
-            self._outbox.forward(stream, rows, delivery, home)
-        elif newcomer:
-            self._admit(newcomer, rows)
+            if not rows.learn:
+                raise no_model(stream)
+            self._require_room(rows, 0)
+            newcomer = self._newcomers.new(stream, rows)
+        except InputError:
+            if (home := self._journal.home(stream, claim=False)) == self._partition:
+                raise
         else:
-            raise obstacle
+            if (home := self._journal.home(stream, claim=True)) == self._partition:
+                self._admit(newcomer, rows)
+                return
+        self._outbox.forward(stream, rows, delivery, home)
 
-    def _require_room(self, rows: Rows, total_rows: int) -> None:
+    def _require_room(self, rows: Rows, waiting: int) -> None:
         """Batches stop waiting when room is short; half a view cannot, so it is refused."""
-        (matrix,) = rows.views.values()
-        if isinstance(matrix, np.ndarray):
-            whole = matrix[0].nbytes * total_rows
-            limits.require_at_most(self._most_waiting, whole, "bytes in a view")
-        limits.require_at_most(self._most_waiting, self.waiting_bytes + rows.size, "bytes waiting")
+        if rows.total_rows:
+            most, (matrix,) = waiting_limit(self._settings), rows.views.values()
+            if isinstance(matrix, np.ndarray):
+                whole = matrix[0].nbytes * rows.total_rows
+                limits.require_at_most(most, whole, "bytes in a view", _MORE_ROOM)
+            limits.require_at_most(most, waiting + rows.size, "bytes waiting", _MORE_ROOM)
 
     def _admit(self, stream: Stream, rows: Rows) -> None:
         stream.admit(rows, self._clock())
-        self._streams.touch(stream)
-        self.waiting_bytes += rows.size
+        if stream.name in self._streams:
+            self._newcomers.grew(stream.name)
+        else:
+            self._newcomers.welcome(stream, rows)
+        self._touch(stream)
+        self._committer.admitted(stream.name, rows.size)
 
-    def _step_all(self, patience: float) -> None:
+    def _touch(self, stream: Stream) -> None:
+        self._streams.touch(stream)
+        self._newcomers.note(stream)
+
+    def _step_all(self) -> None:
+        self._step_residents()
+        now = self._clock()
+        for name in [name for name, due in self._streams.absent.items() if due <= now]:
+            if self._bring_in(name) and (stream := self._streams.peek(name)):
+                self._step_due(stream, now)
+
+    def _step_residents(self) -> None:
         # One moment for all: a long step must not make the other streams' waits run out.
-        now, busy = self._clock(), self._streams.busy
-        room_is_short = self.waiting_bytes > self._most_waiting
-        for stream in (due := list(busy.values())):
-            pool = stream.pool
-            if isinstance(pool, ViewPool):
-                for slices, error in pool.expire(now, patience):
-                    self._streams.touch(stream)
-                    self._outbox.refuse_rows(stream.name, slices, error)
-            while stream.take(now, 0 if room_is_short else patience, self._guard.span):
-                self._step(stream)
-            if not pool.size:
-                del busy[stream.name]
+        now = self._clock()
+        for stream in (busy := list(self._streams.busy.values())):
+            self._step_due(stream, now)
             # With many streams due at once, the first need not wait for the last.
-            if stream is not due[-1] and self._is_commit_overdue():
+            if stream is not busy[-1] and self._committer.is_output_overdue():
                 self.commit()
-        self.waiting_bytes = sum(stream.pool.size for stream in busy.values())
+
+    def _step_due(self, stream: Stream, now: float) -> None:
+        while True:
+            outputs = len(self._outbox.outputs)
+            is_due = stream.take(now, self._patience, self._guard.span, self._outbox)
+            if len(self._outbox.outputs) > outputs:
+                self._touch(stream)
+            if not is_due:
+                break
+            self._step(stream)
+        if not stream.size:
+            self._streams.busy.pop(stream.name, None)
+
+    def _label_costly_rows(self, *, all_ready: bool = False) -> None:
+        """Before a commit: labelling a part-filled batch can be cheaper than storing it."""
+        for stream in list(self._streams.busy.values()):
+            is_costly = isinstance(stream.pool, BatchPool) and stream.pool.is_costly_to_store
+            if (all_ready or is_costly) and stream.take_ready(self._guard.span):
+                self._step(stream)
 
     def _step(self, stream: Stream) -> None:
         with self._attempt(*stream.offsets_in_hand()) as allowed:
             if allowed:
                 stage: Stage = "update" if stream.in_hand[0].learn else "predict"
-                with timed(self._observer, self._partition, stage):
+                with timed(self._observer, self._partition, stage), self._budget.steps:
                     stream.step(self._outbox)
             else:
                 self._outbox.refuse_rows(stream.name, stream.in_hand, _CRASHED)
                 stream.in_hand = []
-            self._streams.touch(stream)
+            self._touch(stream)
 
     def _attempt(self, first: int, last: int) -> AbstractContextManager[bool]:
         return self._guard.attempt(first, last, self.commit)
@@ -190,7 +279,3 @@ class Loop(BaseLoop):
     def _oldest_waiting(self) -> float:
         pools = (stream.pool for stream in self._streams.busy.values())
         return min((pool.oldest_offset for pool in pools), default=np.inf)
-
-    def _is_commit_overdue(self) -> bool:
-        interval = max(_COMMIT_INTERVAL, _WORK_PER_COMMIT * self._commit_seconds)
-        return bool(self._outbox) and self._clock() - self._committed_at >= interval

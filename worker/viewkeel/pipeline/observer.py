@@ -1,9 +1,9 @@
 """What the loop reports as it works. The base class ignores it all."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from viewkeel.errors import Reason
 from viewkeel.model.outcome import Event, Figures
@@ -13,8 +13,24 @@ Stage = Literal["decode", "update", "predict", "snapshot", "commit", "checkpoint
 CommitResult = Literal["committed", "aborted", "fenced"]
 
 
+class Holdings(NamedTuple):
+    """What one partition has."""
+
+    # The streams that cannot be served, and why.
+    set_aside: Mapping[str, str]
+    # In memory.
+    streams: int = 0
+    waiting_bytes: int = 0
+    # The streams that have learned nothing, and whether they look like one for each item.
+    unlearned: int = 0
+    look_keyed_by_item: bool = False
+
+
 class Observer:
     """Called from the polling thread and from every partition's thread."""
+
+    def began(self, *, learns: bool) -> None:
+        """The worker has started, to learn or only to answer."""
 
     def polled(self) -> None:
         """The polling loop has come round."""
@@ -36,13 +52,16 @@ class Observer:
     def stage_ended(self, partition: int, stage: Stage, seconds: float) -> None:
         """The stage has ended, well or not."""
 
-    def backlog(self, partition: int, lag: int, waiting_bytes: int, streams: int) -> None:
-        """Messages not yet committed, bytes buffered or pooled, and streams in memory."""
+    def holding(self, partition: int, holdings: Holdings) -> None:
+        """What a partition has now."""
+
+    def measured(self, partition: int, position: int, end: int) -> None:
+        """How far a partition is committed, and where the broker says that it ends."""
 
     def consumed(self, messages: int, size: int) -> None:
         """Messages, of `size` bytes in all, were read."""
 
-    def commit_ended(self, result: CommitResult, state_bytes: int) -> None:
+    def commit_ended(self, partition: int, result: CommitResult, state_bytes: int) -> None:
         """A transaction ended, having carried `state_bytes` of changed state."""
 
     def labelled(self, mode: Mode, rows: int, outliers: int, latency: float) -> None:
@@ -57,7 +76,7 @@ class Observer:
     def restored(self, source: Literal["disk", "kafka"]) -> None:
         """A stream's state was loaded."""
 
-    def checkpointed(self, size: int | None) -> None:
+    def checkpointed(self, partition: int, size: int | None) -> None:
         """A checkpoint of `size` bytes reached the disk; None if the disk refused it."""
 
     def stream_released(self, stream: str) -> None:

@@ -1,6 +1,6 @@
 """Turns results into output messages, and holds them until they are committed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,18 +9,21 @@ from msgspec.structs import asdict
 from viewkeel.errors import InputError
 from viewkeel.model.outcome import Labelling, Update
 from viewkeel.model.types import NO_CLUSTER, ItemId
-from viewkeel.pipeline.intake import Delivery
-from viewkeel.pipeline.journal import Forward
+from viewkeel.pipeline.commits.journal import Forward
+from viewkeel.pipeline.intake import Delivery, Record
 from viewkeel.pipeline.observer import Observer
+from viewkeel.pipeline.remedies import with_remedy
+from viewkeel.wire.cutting import batch_messages, view_messages
 from viewkeel.wire.decoding import Refusal
 from viewkeel.wire.formats import FORWARDED_HEADER
 from viewkeel.wire.outputs import DeadLetter, Labels, Metrics, Origin, Output, Stamp, StreamEvent
 from viewkeel.wire.rows import Rows
 
-_LONGEST_DETAIL = 1000
+_LONGEST_CAUSE = 1000
 _CONFIDENCE_DIGITS = 4
 # With its key and one more header, it must fit the worker's own producer.
 _LARGEST_FORWARD = 1_020_000
+_BYTES_A_LABEL, _BYTES_A_MESSAGE = 24, 300
 
 
 class Outbox:
@@ -33,6 +36,8 @@ class Outbox:
         self.outputs: list[Output] = []
         self.forwards: list[Forward] = []
         self._reports: list[Callable[[], None]] = []
+        # Roughly, in bytes.
+        self.size = 0
 
     def __bool__(self) -> bool:
         return bool(self.outputs or self.forwards)
@@ -41,7 +46,7 @@ class Outbox:
         """Only now is the observer told, so that it counts nothing twice."""
         for report in self._reports:
             report()
-        self.outputs, self.forwards, self._reports = [], [], []
+        self.outputs, self.forwards, self._reports, self.size = [], [], [], 0
 
     def add_step(self, stamp: Stamp, rows: Rows, update: Update, seconds: float) -> None:
         source = asdict(stamp)
@@ -81,22 +86,29 @@ class Outbox:
             )
         )
         count, mode, produced = len(ids), rows.mode, rows.produced
+        self.size += _BYTES_A_MESSAGE + _BYTES_A_LABEL * count
         outliers = int(np.count_nonzero(labelling.labels == NO_CLUSTER))
         self._reports.append(
             lambda: self._observer.labelled(mode, count, outliers, max(0, self._clock() - produced))
         )
         return outliers
 
+    def add_reset(self, stamp: Stamp) -> None:
+        """This lineage has ended."""
+        self.outputs.append(StreamEvent(**asdict(stamp), kind="reset"))
+
     def refuse(self, stream: str, refusal: Refusal, delivery: Delivery | None) -> None:
         reason = refusal.error.reason
+        value = delivery.record_at(refusal.offset).value if delivery else None
+        self.size += _BYTES_A_MESSAGE + _BYTES_A_LABEL * len(refusal.ids) + len(value or b"")
         self.outputs.append(
             DeadLetter(
                 stream=stream or None,
                 reason=reason,
-                detail=str(refusal.error)[:_LONGEST_DETAIL],
+                detail=with_remedy(refusal.error, _LONGEST_CAUSE),
                 origin=self._origin(refusal.offset),
                 ids=refusal.ids,
-                value=delivery.record_at(refusal.offset).value if delivery else None,
+                value=value,
             )
         )
         self._reports.append(partial(self._observer.dead_lettered, reason))
@@ -114,14 +126,29 @@ class Outbox:
 
     def forward(self, stream: str, rows: Rows, delivery: Delivery, partition: int) -> None:
         for offset, ids in _ids_by_message([rows]).items():
-            record, origin = delivery.record_at(offset), self._origin(offset)
-            if record.size > _LARGEST_FORWARD:
-                detail = f"too large to pass on to partition {partition}, where its stream lives"
-                self.refuse(stream, Refusal(offset, InputError(detail, "limit"), ids), None)
+            records = [delivery.record_at(offset)]
+            try:
+                if records[0].size > _LARGEST_FORWARD:
+                    # It came compressed, or to a topic that takes larger messages.
+                    own = rows.select(np.flatnonzero(rows.offsets == offset))
+                    records = [Record(records[0].key, v, None, offset) for v in _cut_anew(own)]
+            except InputError as error:
+                remedy = f"send it to partition {partition}, where its stream lives"
+                refusal = InputError(f"it cannot be passed on: {error}", "limit", remedy)
+                self.refuse(stream, Refusal(offset, refusal, ids), None)
                 continue
-            mark = (FORWARDED_HEADER, f"{origin.partition}:{offset}".encode())
-            marked = record._replace(headers=[*(record.headers or ()), mark])
-            self.forwards.append(Forward(partition, marked))
+            mark = (FORWARDED_HEADER, f"{self._origin(offset).partition}:{offset}".encode())
+            for record in records:
+                marked = record._replace(headers=[*(record.headers or ()), mark])
+                self.forwards.append(Forward(partition, marked))
+                self.size += marked.size
+
+
+def _cut_anew(rows: Rows) -> Iterator[bytes]:
+    if rows.total_rows:
+        ((name, data),) = rows.views.items()
+        return view_messages(name, data, rows.ids, rows.total_rows)
+    return batch_messages(rows.views, rows.ids, learn=rows.learn, by_view=rows.by_view)
 
 
 def _ids_by_message(pieces: Sequence[Rows]) -> dict[int, list[ItemId]]:

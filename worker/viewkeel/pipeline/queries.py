@@ -1,16 +1,30 @@
 """The work of a read-only worker on one partition: label from committed models, learn nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Protocol
 
 import msgspec
 
 from viewkeel.errors import InputError
 from viewkeel.pipeline.base import BaseLoop
+from viewkeel.pipeline.commits.journal import Commit
 from viewkeel.pipeline.intake import Delivery
-from viewkeel.pipeline.journal import Commit
-from viewkeel.pipeline.observer import Observer, timed
+from viewkeel.pipeline.observer import Holdings, Observer, timed
 from viewkeel.pipeline.stream import Stream, no_model
 from viewkeel.wire.rows import Rows
+
+_TO_INPUT = "send it to the input topic"
+
+
+class Models(Protocol):
+    """The committed models."""
+
+    @property
+    def set_aside(self) -> Mapping[str, str]:
+        """The streams whose state was found damaged, and how."""
+
+    def find(self, name: str) -> Stream | None:
+        """Raises `InputError` for one that is set aside."""
 
 
 class QueryLoop(BaseLoop):
@@ -22,24 +36,39 @@ class QueryLoop(BaseLoop):
         partition: int,
         observer: Observer,
         clock: Callable[[], float],
-        find_stream: Callable[[str], Stream | None],
+        models: Models,
+        position: int,
         commit: Callable[[Commit], None],
     ) -> None:
         super().__init__(topic, partition, observer, clock)
-        self._find_stream = find_stream
+        self._models = models
+        self._position = position
         self._commit = commit
+
+    @property
+    def committed_position(self) -> int:
+        return self._position
+
+    @property
+    def holdings(self) -> Holdings:
+        return Holdings(set_aside=self._models.set_aside)
+
+    def skip_to(self, position: int) -> None:
+        self._position = position
 
     def accept(self, delivery: Delivery) -> None:
         self._route_all(delivery)
         with timed(self._observer, self._partition, "commit"):
-            self._commit(Commit(delivery.offsets[-1] + 1, self._outbox.outputs))
+            self._commit(Commit(delivery.offsets[-1] + 1, outputs=self._outbox.outputs))
         self._outbox.committed()
 
     def _route(self, stream: str, rows: Rows, delivery: Delivery) -> None:
         if rows.mode == "views":
-            raise InputError("a read-only worker takes only batch messages", "wrong-mode")
+            raise InputError(
+                "a read-only worker takes only batch messages", "wrong-mode", _TO_INPUT
+            )
         with timed(self._observer, self._partition, "restore"):
-            found = self._find_stream(stream)
+            found = self._models.find(stream)
         if found is None:
             raise no_model(stream)
         try:

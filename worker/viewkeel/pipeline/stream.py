@@ -7,46 +7,96 @@ import numpy as np
 from viewkeel.config import Settings
 from viewkeel.errors import InputError
 from viewkeel.model.base import BatchModel, Model, ViewModel
+from viewkeel.model.catalogue import MODELS, create_model
 from viewkeel.model.inputs import check_views
 from viewkeel.pipeline.outbox import Outbox
+from viewkeel.pipeline.pools.arrivals import Arrivals
 from viewkeel.pipeline.pools.batches import BatchPool
+from viewkeel.pipeline.pools.disputes import Majority, majority_of
+from viewkeel.pipeline.pools.queue import RowQueue
 from viewkeel.pipeline.pools.views import ViewPool, last_of_each_id
-from viewkeel.state.snapshot import Snapshot, mode_of
+from viewkeel.pipeline.unknown_views import split_off_unknown
+from viewkeel.state.snapshot import Applied, Snapshot, mode_of, new_lineage
 from viewkeel.wire.outputs import Stamp
 from viewkeel.wire.rows import Rows, stack
 
 
 class Stream:
-    def __init__(self, name: str, model: Model, lineage: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        name: str,
+        model: Model,
+        lineage: str,
+        settings: Settings,
+        arrivals: Arrivals,
+        applied: Applied | None = None,
+    ) -> None:
         self.name = name
         self.model = model
         self.lineage = lineage
-        self.pool = (
-            BatchPool(model, settings) if isinstance(model, BatchModel) else ViewPool(settings)
-        )
+        self._settings = settings
+        self._arrivals = arrivals
+        self.pool = self._new_pool(applied or {})
+        # Rows that do not fit those in the pool, but may be the right ones.
+        self._disputed = RowQueue()
         # Out of the pool for the next step, but still waiting as far as a snapshot goes.
         self.in_hand: list[Rows] = []
 
     @classmethod
-    def restore(cls, snapshot: Snapshot, settings: Settings, now: float) -> "Stream":
-        """Every wait starts again: what the rows were waiting for may be next in the input."""
-        manifest = snapshot.manifest
-        stream = cls(manifest.stream, snapshot.model(), manifest.lineage, settings)
+    def restore(cls, snapshot: Snapshot, settings: Settings, arrivals: Arrivals) -> "Stream":
+        name, lineage = snapshot.manifest.stream, snapshot.manifest.lineage
+        stream = cls(name, snapshot.model(), lineage, settings, arrivals, snapshot.applied())
         for rows in snapshot.waiting():
-            stream.pool.add(rows, now)
+            stream.admit(rows, arrivals.of(rows))
         return stream
 
-    def snapshot(self) -> Snapshot:
-        waiting = self.in_hand + self.pool.waiting()
-        return Snapshot.take(self.name, self.model, self.lineage, waiting)
+    @property
+    def stamp(self) -> Stamp:
+        return Stamp(stream=self.name, lineage=self.lineage, step=self.model.steps)
+
+    @property
+    def size(self) -> int:
+        """The bytes of its waiting rows."""
+        return self.pool.size + self._disputed.size
+
+    @property
+    def longest_absence(self) -> float:
+        """For how many seconds its waiting rows can go without a look."""
+        if isinstance(self.pool, ViewPool) and not self._disputed:
+            return self.pool.longest_absence
+        return self._settings.join_wait
+
+    def waiting(self) -> list[Rows]:
+        return [*self.in_hand, *self.pool.waiting(), *self._disputed]
+
+    def snapshot(self, now: float) -> Snapshot:
+        applied = self.pool.applied if isinstance(self.pool, ViewPool) else None
+        since = None if self.model.has_learned else now
+        return Snapshot.take(self.name, self.model, self.lineage, self.waiting(), applied, since)
 
     def admit(self, rows: Rows, now: float) -> None:
-        self._require_mode(rows)
-        self.pool.add(rows, now)
+        try:
+            self._add(rows, now)
+        except InputError as error:
+            if not self._is_open_to(rows, error):
+                raise
+            self._disputed.append(rows, now)
 
-    def take(self, now: float, patience: float, span: int | None) -> bool:
-        """Take the rows of the next step in hand, if one is due."""
+    def take(self, now: float, patience: float, span: int | None, outbox: Outbox) -> bool:
+        """Take the rows of the next step in hand, if one is due. Some may be refused instead."""
         self.in_hand = self.pool.take(now, patience, span)
+        if self._disputed and (self.in_hand or self._is_dispute_ripe(now, patience)):
+            self._settle_dispute(outbox)
+            self.in_hand = self.pool.take(now, patience, span)
+        if isinstance(self.pool, ViewPool):
+            for slices, error in self.pool.take_refused():
+                outbox.refuse_rows(self.name, slices, error)
+        return bool(self.in_hand)
+
+    def take_ready(self, span: int | None) -> bool:
+        """Take a part-filled batch in hand, to save its rows from being stored."""
+        if isinstance(self.pool, BatchPool) and self.model.has_learned and not self._disputed:
+            self.in_hand = self.pool.take_ready(span)
         return bool(self.in_hand)
 
     def offsets_in_hand(self) -> tuple[int, int]:
@@ -60,7 +110,12 @@ class Stream:
         rows = stack(self.in_hand)
         self.in_hand = []
         try:
-            (self._learn if rows.learn else self.answer)(rows, outbox)
+            if not rows.learn:
+                self.answer(rows, outbox)
+            elif isinstance(self.model, BatchModel):
+                self._learn_batch(self.model, rows, outbox)
+            else:
+                self._learn_view(rows, outbox)
         except InputError as error:
             outbox.refuse_rows(self.name, [rows], error)
 
@@ -69,19 +124,39 @@ class Stream:
         self._require_mode(rows)
         assert isinstance(self.model, BatchModel)
         check_views(rows.views, self.model.view_widths)
-        labelling = self.model.predict(rows.views, by_view=rows.by_view)
-        outbox.add_labels(self._stamp(), rows, rows.ids, labelling)
+        if rows := self._recognised(self.model, rows, outbox):
+            labelling = self.model.predict(rows.views, by_view=rows.by_view)
+            outbox.add_labels(self.stamp, rows, rows.ids, labelling)
 
-    def _learn(self, rows: Rows, outbox: Outbox) -> None:
+    def _learn_batch(self, model: BatchModel, rows: Rows, outbox: Outbox) -> None:
         began = time.perf_counter()
+        if rows := self._recognised(model, rows, outbox):
+            update = model.update(rows.views, rows.ids, by_view=rows.by_view)
+            outbox.add_step(self.stamp, rows, update, time.perf_counter() - began)
+
+    def _learn_view(self, rows: Rows, outbox: Outbox) -> None:
+        assert isinstance(self.model, ViewModel)
+        assert isinstance(self.pool, ViewPool)
+        began, rows = time.perf_counter(), last_of_each_id(rows)
+        ((name, data),) = rows.views.items()
+        update = self.model.update(name, data, rows.ids)
+        self.pool.note_applied()
+        outbox.add_step(self.stamp, rows, update, time.perf_counter() - began)
+
+    def _recognised(self, model: BatchModel, rows: Rows, outbox: Outbox) -> Rows:
+        usable, refused = split_off_unknown(rows, model)
+        if refused:
+            outbox.refuse_rows(self.name, *refused)
+        return usable
+
+    def _new_pool(self, applied: Applied) -> BatchPool | ViewPool:
         if isinstance(self.model, BatchModel):
-            update = self.model.update(rows.views, rows.ids, by_view=rows.by_view)
-        else:
-            assert isinstance(self.model, ViewModel)
-            rows = last_of_each_id(rows)
-            ((name, data),) = rows.views.items()
-            update = self.model.update(name, data, rows.ids)
-        outbox.add_step(self._stamp(), rows, update, time.perf_counter() - began)
+            return BatchPool(self.model, self._settings)
+        return ViewPool(self._settings, applied)
+
+    def _add(self, rows: Rows, now: float) -> None:
+        self._require_mode(rows)
+        self.pool.add(rows, now)
 
     def _require_mode(self, rows: Rows) -> None:
         if rows.mode != (mode := mode_of(self.model)):
@@ -90,8 +165,48 @@ class Stream:
                 "wrong-mode",
             )
 
-    def _stamp(self) -> Stamp:
-        return Stamp(stream=self.name, lineage=self.lineage, step=self.model.steps)
+    def _is_open_to(self, rows: Rows, error: InputError) -> bool:
+        """Whether the rows disagree only with what the model has not learned."""
+        if error.reason == "wrong-mode":
+            is_served = (rows.mode, self.model.spec.method) in MODELS
+            return rows.learn and is_served and not self.model.has_learned
+        if error.reason != "shape" or not isinstance(self.model, BatchModel):
+            return False
+        learned = self.model.learned_widths
+        return all(width == learned.get(name, width) for name, width in rows.widths.items())
+
+    def _is_dispute_ripe(self, now: float, patience: float) -> bool:
+        settings, disputed = self._settings, self._disputed
+        # A lone row may itself be the stray one, so it waits to be joined by more.
+        is_many = len(disputed) > 1 and disputed.size > self.pool.size
+        if is_many and len(disputed) >= settings.batch_size:
+            return True
+        wait = settings.join_wait if is_many else settings.warmup_wait
+        return now >= disputed.since + patience * wait
+
+    def _settle_dispute(self, outbox: Outbox) -> None:
+        pieces = sorted(self.waiting(), key=lambda piece: piece.offsets[0])
+        majority = majority_of(pieces)
+        self._give_way(majority, outbox)
+        self.pool, self._disputed, self.in_hand = self._new_pool({}), RowQueue(), []
+        for rows in pieces:
+            try:
+                if rows.learn and rows.mode == majority.mode:
+                    check_views(rows.views, majority.widths)
+                self._add(rows, self._arrivals.of(rows))
+            except InputError as error:
+                outbox.refuse_rows(self.name, [rows], error)
+
+    def _give_way(self, majority: Majority, outbox: Outbox) -> None:
+        model = self.model
+        widths = model.view_widths if isinstance(model, BatchModel) else {}
+        outvoted = [n for n, width in widths.items() if width != majority.widths.get(n, width)]
+        if outvoted and isinstance(model, BatchModel) and model.has_learned:
+            model.drop_views(outvoted)
+        elif outvoted or mode_of(model) != majority.mode:
+            if model.steps:
+                outbox.add_reset(self.stamp)
+            self.model, self.lineage = create_model(majority.mode, model.spec), new_lineage()
 
 
 def no_model(stream: str) -> InputError:

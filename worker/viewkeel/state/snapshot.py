@@ -102,6 +102,10 @@ class Snapshot:
     def size(self) -> int:
         return sum(map(len, self.chunks.values()))
 
+    @property
+    def model_size(self) -> int:
+        return sum(len(self.chunks[digest]) for digest in chain(*self.manifest.model))
+
     def model(self) -> Model:
         return self._open("model", self.manifest.model, AnyModel)
 

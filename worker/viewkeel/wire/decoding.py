@@ -14,7 +14,7 @@ from viewkeel.model.types import ItemId
 from viewkeel.wire.arrays import to_matrix
 from viewkeel.wire.formats import Format
 from viewkeel.wire.fusing import fuse
-from viewkeel.wire.inputs import Array, BatchMessage, InputMessage, ViewMessage
+from viewkeel.wire.inputs import Array, BatchMessage, Ids, InputMessage, ViewMessage
 from viewkeel.wire.rows import Rows
 
 _JSON = msgspec.json.Decoder(InputMessage)
@@ -22,10 +22,14 @@ _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN', re.DOTALL)
 
 
 def _parse_json(value: bytes) -> InputMessage:
+    return _JSON.decode(_without_nan(value))
+
+
+def _without_nan(value: bytes) -> bytes:
     """NaN marks a missing cell. JSON has no such word, but Python writes it all the same."""
     if b"NaN" in value:
-        value = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", value)
-    return _JSON.decode(value)
+        return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", value)
+    return value
 
 
 _PARSERS: dict[Format, Callable[[bytes], InputMessage]] = {
@@ -38,6 +42,24 @@ class Refusal(NamedTuple):
     offset: int
     error: InputError
     ids: list[ItemId]
+
+
+class _WithIds(msgspec.Struct):
+    ids: Ids
+
+
+def readable_ids(value: bytes | None) -> list[ItemId]:
+    """The ids of a message that is wrong in some other way, such as the format that it claims."""
+    if not value or len(value) > limits.MESSAGE_BYTES:
+        return []
+    try:
+        if value.lstrip().startswith(b"{"):
+            ids = msgspec.json.decode(_without_nan(value), type=_WithIds).ids
+        else:
+            ids = msgspec.msgpack.decode(value, type=_WithIds).ids
+    except (ValueError, RecursionError):
+        return []
+    return ids if _fit_64_bits(ids) else []
 
 
 def stream_name(key: bytes | None) -> str:
@@ -90,14 +112,14 @@ def _decode_one(value: bytes | None, form: Format, offset: int, produced: float)
     try:
         return _checked(_parse(value, form), offset, produced)
     except InputError as error:
-        return Refusal(offset, error, [])
+        return Refusal(offset, error.detached(), readable_ids(value))
 
 
 def _checked(message: InputMessage, offset: int, produced: float) -> Rows | Refusal:
     try:
         return _to_rows(message, offset, produced)
     except InputError as error:
-        return Refusal(offset, error, message.ids if _fit_64_bits(message.ids) else [])
+        return Refusal(offset, error.detached(), message.ids if _fit_64_bits(message.ids) else [])
 
 
 def _parse(value: bytes | None, form: Format) -> InputMessage:

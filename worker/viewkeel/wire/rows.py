@@ -20,7 +20,8 @@ else:
 class ViewForm(NamedTuple):
     name: str
     width: int
-    is_dense: bool
+    # What a row takes if it is dense, and so what filling in for it does; else 0.
+    row_bytes: int
 
 
 class Rows(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,8 +49,10 @@ class Rows(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def forms(self) -> list[ViewForm]:
-        views = self.views.items()
-        return [ViewForm(name, data.shape[1], isinstance(data, np.ndarray)) for name, data in views]
+        return [
+            ViewForm(name, data.shape[1], data[:1].nbytes if isinstance(data, np.ndarray) else 0)
+            for name, data in self.views.items()
+        ]
 
     @property
     def size(self) -> int:
@@ -82,10 +85,6 @@ def stack(pieces: Sequence[Rows]) -> Rows:
         produced=min(piece.produced for piece in pieces),
         by_view=any(piece.by_view for piece in pieces),
     )
-
-
-def stack_view(_name: str, blocks: Sequence[Matrix | int]) -> Matrix:
-    return stack_rows(blocks)
 
 
 def _bytes_of(matrix: Matrix) -> int:

@@ -23,9 +23,9 @@ from viewkeel.errors import BrokerError, StateError
 __all__ = [
     "ACCEPT_HINT",
     "Kind",
-    "PendingIdentity",
     "TopicIdentity",
     "Topics",
+    "identity_of",
     "same_topic",
     "topic",
 ]
@@ -48,6 +48,11 @@ class TopicIdentity(NamedTuple):
     partitions: int
 
 
+def identity_of(description: Any) -> TopicIdentity:
+    id_ = str(description.topic_id or "")
+    return TopicIdentity("" if id_ in _ABSENT_IDS else id_, len(description.partitions))
+
+
 def same_topic(a: str, b: str) -> bool:
     """Whether these may be ids of one topic: an absent id is no evidence of a change."""
     return a == b or a in _ABSENT_IDS or b in _ABSENT_IDS
@@ -59,17 +64,13 @@ class Topics:
         self._diagnosis = Diagnosis(settings)
         self._admin = clients.admin(settings, self._diagnosis.note, self._diagnosis)
 
-    def partition_counts(self) -> dict[str, int]:
-        """Of every topic that this user may see."""
-        return _partition_counts(self._metadata())
-
     def partitions_of(self, kind: Kind) -> int | None:
         """None if there is no such topic; an error if it may only be hidden from this user."""
         name = topic(self._settings, kind)
-        if count := self.partition_counts().get(name):
+        if count := _partition_counts(self._metadata()).get(name):
             return count
         with _explaining(f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
-            return self.describe(kind).result().partitions
+            return self._describe(kind).partitions
         return None
 
     def prepare(self, source: Kind) -> TopicIdentity:
@@ -94,11 +95,11 @@ class Topics:
         self._checked(kind, found, must_say=False)
         return _partition_counts(found)[topic(self._settings, kind)]
 
-    def describe(self, kind: Kind) -> "PendingIdentity":
+    def _describe(self, kind: Kind) -> TopicIdentity:
         name = topic(self._settings, kind)
         self._admin.poll(0)
         request = self._admin.describe_topics(TopicCollection([name]), request_timeout=CALL_TIMEOUT)
-        return PendingIdentity(request[name])
+        return identity_of(request[name].result())
 
     def _metadata(self) -> ClusterMetadata:
         """Being the first call, this is where a wrong address, protocol or login shows."""
@@ -170,7 +171,7 @@ class Topics:
         deadline = time.monotonic() + CALL_TIMEOUT
         while time.monotonic() < deadline:
             with _explaining(f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
-                return self.describe(kind).result()
+                return self._describe(kind)
             time.sleep(_RETRY_SECONDS)
         raise BrokerError(f"topic {name} is gone")
 
@@ -185,19 +186,6 @@ class Topics:
         if have < partitions:
             with _explaining(f"add partitions to {name}", KafkaError.INVALID_PARTITIONS):
                 self._admin.create_partitions([NewPartitions(name, partitions)])[name].result()
-
-
-class PendingIdentity:
-    def __init__(self, future: Any) -> None:
-        self._future = future
-
-    def done(self) -> bool:
-        return self._future.done()
-
-    def result(self) -> TopicIdentity:
-        description = self._future.result()
-        id_ = str(description.topic_id or "")
-        return TopicIdentity("" if id_ in _ABSENT_IDS else id_, len(description.partitions))
 
 
 def _partition_counts(found: ClusterMetadata) -> dict[str, int]:

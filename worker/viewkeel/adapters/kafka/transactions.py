@@ -3,18 +3,19 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
+from viewkeel.adapters.kafka.patience import ALERT_CLIENT
 from viewkeel.adapters.kafka.topics import Kind, topic
 from viewkeel.config import Settings
-from viewkeel.wire.formats import headers_for
+from viewkeel.wire.formats import Format, headers_for
 from viewkeel.wire.outputs import DeadLetter, Labels, Metrics, Output, StreamEvent, encode_output
 
 _TOPIC_OF: dict[type, Kind] = {
@@ -23,6 +24,12 @@ _TOPIC_OF: dict[type, Kind] = {
     StreamEvent: "events",
     DeadLetter: "dead-letter",
 }
+# With the group's coordinator gone, librdkafka waits for it for ever. A new client finds the next.
+_OFFSETS_TIMEOUT = 4.0
+_HANG_SECONDS = 1.0
+_SMALLEST_QUEUE_BYTES = 2 * 2**20
+# These say only that something else went wrong first.
+_CONSEQUENCES = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT, KafkaError._STATE}
 
 
 class Transactor:
@@ -31,66 +38,110 @@ class Transactor:
     That one way back serves a fenced producer, an aborted transaction and an unknown outcome.
     """
 
-    def __init__(self, settings: Settings, source: Kind, partition: int) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        source: Kind,
+        partition: int,
+        timeout: float = 2 * CALL_TIMEOUT,
+        queue_bytes: int = 32 * 2**20,
+    ) -> None:
         """Fences the partition's earlier owner, and settles the transaction that it left open."""
         self._settings = settings
-        # Not by group: two groups on one prefix must fence each other, since they share the state.
-        own = {"transactional.id": f"{topic(settings, source)}-{partition}", "retry.backoff.ms": 10}
-        # After librdkafka 2.16 bootstraps anew, sending offsets hangs for ever, timeout or not.
-        own["metadata.recovery.strategy"] = "none"
+        own = ALERT_CLIENT | {
+            # Not by group: two groups on one prefix must fence each other, as they share the state.
+            "transactional.id": f"{topic(settings, source)}-{partition}",
+            "transaction.timeout.ms": int(timeout * 1000),
+            "queue.buffering.max.kbytes": max(queue_bytes, _SMALLEST_QUEUE_BYTES) // 1024,
+            "retry.backoff.ms": 10,
+            # After librdkafka 2.16 bootstraps anew, sending offsets hangs for ever.
+            "metadata.recovery.strategy": "none",
+        }
+        self._failures: list[KafkaError] = []
         self._producer = clients.producer(settings, own)
-        _retrying(self._producer.init_transactions)
+        self._timeout = float(settings.kafka.get("transaction.timeout.ms", 1000 * timeout)) / 1000
+        _retrying(self._producer.init_transactions, CALL_TIMEOUT)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with clients.plain_errors():
-            self._producer.begin_transaction()
-            yield
-            _retrying(self._producer.commit_transaction)
+        try:
+            with clients.plain_errors():
+                self._producer.begin_transaction()
+                yield
+                _retrying(self._producer.commit_transaction, self._timeout)
+        except KafkaException as error:
+            if error.args[0].code() in _CONSEQUENCES:
+                self._raise_cause()
+            raise
 
-    def send(self, kind: Kind, **message: Any) -> None:
-        clients.send(self._producer, topic(self._settings, kind), **message)
+    def send(
+        self, kind: Kind, on_delivery: Callable[[Message], None] | None = None, **message: Any
+    ) -> None:
+        report = partial(_delivered, self._failures, on_delivery)
+        clients.send(self._producer, topic(self._settings, kind), on_delivery=report, **message)
 
-    def publish(self, outputs: Iterable[Output]) -> None:
-        form = self._settings.output_format
+    def publish(self, outputs: Iterable[Output], form: Format) -> None:
         for output in outputs:
             for value in encode_output(output, form):
                 kind = _TOPIC_OF[type(output)]
                 self.send(kind, key=output.stream, value=value, headers=headers_for(form))
 
     def send_position(self, position: TopicPartition, group: Any) -> None:
-        _retrying(partial(self._producer.send_offsets_to_transaction, [position], group))
+        call = partial(self._producer.send_offsets_to_transaction, [position], group)
+        _retrying(call, _OFFSETS_TIMEOUT)
 
     def flush(self) -> None:
-        if self._producer.flush(CALL_TIMEOUT):
-            raise clients.failure(
-                KafkaError._TIMED_OUT, "the broker did not take the state in time"
-            )
+        """Raises unless the broker has taken all that was sent."""
+        if self._producer.flush(self._timeout):
+            raise clients.failure(KafkaError._TIMED_OUT, "the broker did not take it all in time")
+        if self._failures:
+            raise KafkaException(self._failures[0])
 
     def close(self) -> None:
         """Unsent messages would hold up the producer's end."""
         self._producer.purge(blocking=False)
 
+    def _raise_cause(self) -> None:
+        """A client whose transaction has failed answers any call with the reason."""
+        with clients.plain_errors():
+            self._producer.begin_transaction()
 
-def _retrying(call: Callable[[float], None]) -> None:
+
+def _delivered(
+    failures: list[KafkaError],
+    on_delivery: Callable[[Message], None] | None,
+    error: KafkaError | None,
+    message: Message,
+) -> None:
+    if error:
+        failures.append(error)
+    elif on_delivery:
+        on_delivery(message)
+
+
+def _retrying(call: Callable[[float], None], timeout: float) -> None:
     """These calls resume where they timed out. They have been seen to ignore their timeout."""
-    outcome: Future[None] = Future()
-    threading.Thread(target=_call_until_deadline, args=(call, outcome), daemon=True).start()
+    outcome: SimpleQueue[KafkaError | None] = SimpleQueue()
+    threading.Thread(target=_call_until, args=(call, timeout, outcome), daemon=True).start()
     try:
-        outcome.result(3 * CALL_TIMEOUT)
-    except TimeoutError:
+        error = outcome.get(timeout=timeout + _HANG_SECONDS)
+    except Empty:
         raise clients.failure(KafkaError._TIMED_OUT, "a call to the client hangs") from None
+    if error:
+        raise KafkaException(error)
 
 
-def _call_until_deadline(call: Callable[[float], None], outcome: Future[None]) -> None:
-    deadline = time.monotonic() + CALL_TIMEOUT
-    while not outcome.done():
+def _call_until(
+    call: Callable[[float], None], timeout: float, outcome: SimpleQueue[KafkaError | None]
+) -> None:
+    """It hands over no exception, whose traceback would keep the client alive."""
+    deadline = time.monotonic() + timeout
+    while True:
         try:
-            call(CALL_TIMEOUT)
-            outcome.set_result(None)
-        except Exception as error:
-            is_retriable = isinstance(error, KafkaException) and error.args[0].retriable()
-            if is_retriable and time.monotonic() < deadline:
-                time.sleep(0.05)
-            else:
-                outcome.set_exception(error)
+            with clients.plain_errors():
+                call(max(deadline - time.monotonic(), 0.1))
+            return outcome.put(None)
+        except KafkaException as error:
+            if not error.args[0].retriable() or time.monotonic() > deadline:
+                return outcome.put(error.args[0])
+        time.sleep(0.05)

@@ -6,33 +6,39 @@ It reads no messages and does no work, so no step, however long, can get the wor
 import gc
 import threading
 import time
-from functools import partial
+from collections.abc import Iterable
 
 import structlog
-from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
 
-from viewkeel.adapters.kafka import clients, takeover
-from viewkeel.adapters.kafka.lane import Lane, TakeOver
-from viewkeel.adapters.kafka.store.claims import Claims
-from viewkeel.adapters.kafka.store.follower import Follower
-from viewkeel.adapters.kafka.topics import ACCEPT_HINT, Kind, Topics, topic
+from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.lag import GroupOffsets, LagMeter
+from viewkeel.adapters.kafka.partition.lane import Lane, RefusedError
+from viewkeel.adapters.kafka.partition.takeover import Takeovers
+from viewkeel.adapters.kafka.patience import ALERT_CLIENT
+from viewkeel.adapters.kafka.resources import require_open_files
+from viewkeel.adapters.kafka.topics import Kind, Topics
+from viewkeel.adapters.kafka.watch import InputWatch
 from viewkeel.config import Settings
-from viewkeel.errors import BrokerError, StateError
+from viewkeel.errors import BrokerError
 from viewkeel.pipeline.observer import Observer
 
-_MEMBERSHIP = {
+_MEMBERSHIP = ALERT_CLIENT | {
     "partition.assignment.strategy": "cooperative-sticky",
     "session.timeout.ms": 10_000,
     # A member hears of a rebalance only through a heartbeat.
     "heartbeat.interval.ms": 300,
 }
 _POLL_SECONDS = 0.1
-_TOPIC_CHECK_SECONDS = 2.0
 # On the way out: how long the partitions are kept for a last commit, and how long lanes get in all.
 _HAND_OVER_SECONDS = 1.0
 _SHUTDOWN_SECONDS = 20.0
 # More than one delivery makes. They hold no cycles, and to look for any doubles the decoding time.
 _OBJECTS_PER_COLLECTION = 200_000
+# No data is ever in a cycle, but libraries leave small ones, which that count would let pile up.
+_COLLECTION_SECONDS = 60.0
+_ANSWERS: tuple[Kind, ...] = ("labels", "dead-letter")
+_WRITTEN: tuple[Kind, ...] = (*_ANSWERS, "metrics", "events", "commits", "state", "claims", "input")
 
 _log = structlog.get_logger()
 
@@ -41,68 +47,76 @@ class Worker:
     def __init__(self, settings: Settings, observer: Observer) -> None:
         self._settings = settings
         self._observer = observer
-        self._source: Kind = "queries" if settings.read_only else "input"
-        self._topics = Topics(settings)
-        self._identity = self._topics.prepare(self._source)
-        self._description = self._topics.describe(self._source)
-        self._checked_at = time.monotonic()
+        source: Kind = "queries" if settings.read_only else "input"
+        self._watch = InputWatch(settings, source, Topics(settings).prepare(source))
+        require_open_files(self._watch.identity.partitions, self._watch.brokers())
+        self._take_over = Takeovers(settings, observer, self._watch)
         # The latest lane of each partition that this worker has had.
         self._lanes: dict[int, Lane] = {}
-        self._take_over: TakeOver = (
-            partial(takeover.to_answer, settings, observer, Follower(settings, observer))
-            if settings.read_only
-            else partial(takeover.to_learn, settings, observer, Claims(settings), self._identity.id)
-        )
+        self._meter = LagMeter(self._watch, observer, lambda: _positions(self._owned()))
+        self._offsets = GroupOffsets(self._watch.topic)
 
     def run(self, stop: threading.Event) -> None:
         gc.freeze()
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
-        member = clients.consumer(self._settings, _MEMBERSHIP, member=True)
-        name = topic(self._settings, self._source)
+        own = _MEMBERSHIP | {"on_commit": self._offsets.answered}
+        member, name = clients.consumer(self._settings, own, member=True), self._watch.topic
         member.subscribe(
             [name], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
         )
-        _log.info("worker started", topic=name, group=clients.group_of(self._settings))
+        self._meter.start()
+        group = clients.group_of(self._settings)
+        _log.info("worker started", topic=name, group=group, memory_mb=self._settings.memory_mb)
         try:
-            while not stop.is_set():
-                self._poll(member)
-                self._check_topic()
-                for lane in self._owned():
-                    if lane.failure:
-                        raise lane.failure
+            self._serve(member, stop)
         finally:
-            for lane in self._lanes.values():
-                lane.leaving.set()
-            self._await_lanes(_HAND_OVER_SECONDS)
-            member.close()
-            self._observer.group_joined(False)
-            self._await_lanes(_SHUTDOWN_SECONDS)
+            self._leave(member)
         _log.info("worker stopped")
+
+    def _serve(self, member: Consumer, stop: threading.Event) -> None:
+        collected_at = time.monotonic()
+        while not stop.is_set():
+            self._poll(member)
+            # A read-only worker's offsets are its only record, and are in its transactions.
+            if not self._settings.read_only:
+                self._offsets.send_due(member, _positions(self._owned()))
+            for failure in (self._meter.failure, *(lane.failure for lane in self._owned())):
+                if failure:
+                    raise self._explained(failure)
+            if time.monotonic() - collected_at >= _COLLECTION_SECONDS:
+                gc.collect()
+                collected_at = time.monotonic()
+
+    def _leave(self, member: Consumer) -> None:
+        owned = self._owned()
+        self._meter.leaving.set()
+        for lane in owned:
+            lane.leaving.set()
+        self._await_lanes(_HAND_OVER_SECONDS)
+        if not self._settings.read_only:
+            self._offsets.send(member, _positions(owned))
+        member.close()
+        self._observer.group_joined(False)
+        self._await_lanes(_SHUTDOWN_SECONDS)
 
     def _poll(self, member: Consumer) -> None:
         event = member.poll(_POLL_SECONDS)
         self._observer.polled()
         if event is not None and (error := event.error()):
             if error.fatal() or clients.is_permanent(error):
-                raise BrokerError(f"Kafka refuses the worker: {error.str()}")
+                raise RefusedError(error)
             _log.warning("consumer group error", cause=error.str())
 
-    def _check_topic(self) -> None:
-        is_due = time.monotonic() - self._checked_at >= _TOPIC_CHECK_SECONDS
-        if self._settings.read_only or not is_due or not self._description.done():
-            return
-        try:
-            changed = self._description.result() != self._identity
-        except KafkaException as error:
-            # A broker that has just restarted may not know the topic yet.
-            changed = False
-            if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                _log.warning("the input topic is not there")
-        if changed:
-            name = topic(self._settings, self._source)
-            raise StateError(f"{name} was created again or given more partitions; {ACCEPT_HINT}")
-        self._description = self._topics.describe(self._source)
-        self._checked_at = time.monotonic()
+    def _explained(self, failure: Exception) -> Exception:
+        """The client does not say which topic it was refused."""
+        if (
+            isinstance(failure, RefusedError)
+            and failure.code == KafkaError.TOPIC_AUTHORIZATION_FAILED
+        ):
+            names = self._watch.unwritable(_ANSWERS if self._settings.read_only else _WRITTEN)
+            if names:
+                return BrokerError(f"{failure}; it needs Write permission on {', '.join(names)}")
+        return failure
 
     def _assigned(self, member: Consumer, partitions: list[TopicPartition]) -> None:
         paused = [TopicPartition(p.topic, p.partition, OFFSET_END) for p in partitions]
@@ -110,13 +124,10 @@ class Worker:
         member.pause(paused)
         for number in (p.partition for p in partitions):
             # A partition that was added has no state partition yet; the topic check will stop us.
-            if number < self._identity.partitions or self._settings.read_only:
+            if number < self._watch.identity.partitions or self._settings.read_only:
                 lane = Lane(number, self._take_over, self._observer, self._lanes.get(number))
                 self._lanes[number] = lane
                 lane.start()
-        owned = self._owned()
-        for lane in owned:
-            lane.memory_share = 1 / len(owned)
         self._observer.group_joined(True)
 
     def _revoked(self, _member: Consumer, partitions: list[TopicPartition]) -> None:
@@ -131,9 +142,13 @@ class Worker:
         self._revoked(member, partitions)
 
     def _owned(self) -> list[Lane]:
-        return [lane for lane in self._lanes.values() if not lane.leaving.is_set()]
+        return [lane for lane in list(self._lanes.values()) if not lane.leaving.is_set()]
 
     def _await_lanes(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         for lane in self._lanes.values():
             lane.join(max(0.0, deadline - time.monotonic()))
+
+
+def _positions(lanes: Iterable[Lane]) -> dict[int, int]:
+    return {lane.partition: lane.position for lane in lanes if lane.position is not None}

@@ -45,12 +45,13 @@ class Catalogue:
         add = self._add
         self.live = add(Gauge, "live", "1 while /healthz passes, else 0")
         self.ready = add(Gauge, "ready", "1 while /readyz passes, else 0")
+        self.learns = add(Gauge, "learns", "1 on a worker that learns, 0 on a read-only one")
         self.messages = add(Counter, "input_messages_total", "Input messages read")
         self.bytes = add(Counter, "input_bytes_total", "Bytes of input read")
         self.rows = add(Counter, "labelled_rows_total", "Rows whose labels were committed", "mode")
         self.dead_letters = add(Counter, "dead_letters_total", "Dead letters committed", "reason")
-        self.lag = add(Gauge, "lag_messages", "Input messages not yet read", "partition")
-        self.waiting = add(Gauge, "waiting_bytes", "Input buffered or pooled", "partition")
+        self.lag = add(Gauge, "lag_messages", "Input messages not yet committed", "partition")
+        self.waiting = add(Gauge, "waiting_bytes", "Rows waiting in memory", "partition")
         self.latency = add(
             Histogram,
             "latency_seconds",
@@ -66,6 +67,20 @@ class Catalogue:
         self.state_bytes = add(Counter, "state_written_bytes_total", "State committed to Kafka")
         self.restores = add(Counter, "restores_total", "Loads of a stream's state", "source")
         self.streams = add(Gauge, "streams", "Streams in memory", "partition")
+        self.set_aside = add(
+            Gauge, "streams_set_aside", "Streams that cannot be served", "partition"
+        )
+        self.unlearned = add(
+            Gauge, "streams_unlearned", "Streams that have learned nothing yet", "partition"
+        )
+        self.keyed_by_item = add(
+            Gauge, "keyed_by_item", "1 if each item seems to have a key of its own", "partition"
+        )
+        self.checkpoint_delay = add(
+            Gauge,
+            "checkpoint_delay_seconds",
+            "The longest that a partition has had new state with no checkpoint written",
+        )
         self.checkpoint_size = add(Gauge, "checkpoint_bytes", "Size of the last disk checkpoint")
         self.checkpoint_time = add(
             Gauge, "checkpoint_timestamp_seconds", "When that was written; 0 before the first"

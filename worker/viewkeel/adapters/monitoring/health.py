@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import inf
 
 from viewkeel.pipeline.observer import Stage
 
@@ -17,6 +18,8 @@ STAGE_PATIENCE: dict[Stage, float] = {
     "checkpoint": 300,
     "restore": 900,
 }
+# Seconds without progress before a partition is not ready. A quiet one commits more often.
+STALL_PATIENCE = 8
 
 
 @dataclass
@@ -26,6 +29,24 @@ class Activity:
     restoring: bool
     last_heard: float
     open_stages: dict[Stage, float] = field(default_factory=dict)
+    # When the brokers last said where its input ends, and how far it was committed then.
+    measured_at: float = inf
+    position: int = -1
+    # Since when it has had input to commit, or state to checkpoint, and has not done so.
+    behind_since: float = inf
+    unsaved_since: float = inf
+
+    def stalls(self, now: float) -> list[str]:
+        waits = {
+            "a commit has been waiting for Kafka": self.open_stages.get("commit", inf),
+            "input has been waiting with no commit": self.behind_since,
+            "its broker has not answered": self.measured_at,
+        }
+        return ["restoring"] * self.restoring + [
+            f"{what} for {now - since:.0f} s"
+            for what, since in waits.items()
+            if now - since > STALL_PATIENCE
+        ]
 
     def overdue(self, now: float) -> list[str]:
         waits: list[tuple[str, float, float]] = [
@@ -54,7 +75,8 @@ class Health:
 
     def hold(self, partition: int, *, restoring: bool) -> None:
         with self._lock:
-            self._partitions[partition] = Activity(restoring, self._clock())
+            activity = self._partitions.setdefault(partition, Activity(restoring, 0))
+            activity.restoring, activity.last_heard = restoring, self._clock()
 
     def release(self, partition: int) -> None:
         with self._lock:
@@ -72,6 +94,27 @@ class Health:
                 if ended:
                     activity.open_stages.pop(ended, None)
 
+    def measured(self, partition: int, position: int, end: int) -> None:
+        with self._lock:
+            if activity := self._partitions.get(partition):
+                now = activity.measured_at = self._clock()
+                since = activity.behind_since if position == activity.position else now
+                activity.position = position
+                activity.behind_since = min(since, now) if end > position else inf
+
+    def state_changed(self, partition: int) -> None:
+        if activity := self._partitions.get(partition):
+            activity.unsaved_since = min(activity.unsaved_since, self._clock())
+
+    def checkpointed(self, partition: int) -> None:
+        if activity := self._partitions.get(partition):
+            activity.unsaved_since = inf
+
+    def checkpoint_delay(self) -> float:
+        with self._lock:
+            oldest = min((a.unsaved_since for a in self._partitions.values()), default=inf)
+        return max(0.0, self._clock() - oldest)
+
     def why_not_live(self) -> list[str]:
         now = self._clock()
         with self._lock:
@@ -85,9 +128,12 @@ class Health:
         return causes
 
     def why_not_ready(self) -> list[str]:
+        now = self._clock()
         with self._lock:
             causes = [
-                f"partition {p}: restoring" for p, a in self._partitions.items() if a.restoring
+                f"partition {partition}: {cause}"
+                for partition, activity in self._partitions.items()
+                for cause in activity.stalls(now)
             ]
         if not self.joined:
             causes.append("not a member of the consumer group")

@@ -4,13 +4,15 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
+from prometheus_client import Gauge
+
 from viewkeel.adapters.monitoring.catalogue import Catalogue
 from viewkeel.adapters.monitoring.health import Health
 from viewkeel.adapters.monitoring.streams import StreamGauges
 from viewkeel.errors import Reason
 from viewkeel.model.outcome import Event, Figures
 from viewkeel.model.types import Mode
-from viewkeel.pipeline.observer import CommitResult, Observer, Stage
+from viewkeel.pipeline.observer import CommitResult, Holdings, Observer, Stage
 
 
 class PrometheusObserver(Observer):
@@ -20,7 +22,17 @@ class PrometheusObserver(Observer):
         self.metrics.live.set_function(lambda: not self.health.why_not_live())
         self.metrics.ready.set_function(lambda: not self.health.why_not_ready())
         self._streams = StreamGauges(self.metrics)
-        self._backlog = (self.metrics.lag, self.metrics.waiting, self.metrics.streams)
+        self.metrics.checkpoint_delay.set_function(self.health.checkpoint_delay)
+        self._holdings: dict[Gauge, Callable[[Holdings], float]] = {
+            self.metrics.waiting: lambda held: held.waiting_bytes,
+            self.metrics.streams: lambda held: held.streams,
+            self.metrics.set_aside: lambda held: len(held.set_aside),
+            self.metrics.unlearned: lambda held: held.unlearned,
+            self.metrics.keyed_by_item: lambda held: held.look_keyed_by_item,
+        }
+
+    def began(self, *, learns: bool) -> None:
+        self.metrics.learns.set(learns)
 
     def polled(self) -> None:
         self.health.polled()
@@ -33,7 +45,7 @@ class PrometheusObserver(Observer):
     ) -> None:
         if state == "released":
             self.health.release(partition)
-            for gauge in self._backlog:
+            for gauge in (self.metrics.lag, *self._holdings):
                 gauge.remove(partition)
         else:
             self.health.hold(partition, restoring=state == "restoring")
@@ -48,19 +60,26 @@ class PrometheusObserver(Observer):
         self.health.heard(partition, ended=stage)
         self.metrics.stages.labels(stage).observe(seconds)
 
-    def backlog(self, partition: int, lag: int, waiting_bytes: int, streams: int) -> None:
+    def holding(self, partition: int, holdings: Holdings) -> None:
         if self.health.holds(partition):
-            for gauge, value in zip(self._backlog, (lag, waiting_bytes, streams), strict=True):
-                gauge.labels(partition).set(value)
+            for gauge, reading in self._holdings.items():
+                gauge.labels(partition).set(reading(holdings))
+
+    def measured(self, partition: int, position: int, end: int) -> None:
+        if self.health.holds(partition):
+            self.metrics.lag.labels(partition).set(max(0, end - position))
+            self.health.measured(partition, position, end)
 
     def consumed(self, messages: int, size: int) -> None:
         self.metrics.messages.inc(messages)
         self.metrics.bytes.inc(size)
 
-    def commit_ended(self, result: CommitResult, state_bytes: int) -> None:
+    def commit_ended(self, partition: int, result: CommitResult, state_bytes: int) -> None:
         self.metrics.commits.labels(result).inc()
         if result == "committed":
             self.metrics.state_bytes.inc(state_bytes)
+            if state_bytes:
+                self.health.state_changed(partition)
 
     def labelled(self, mode: Mode, rows: int, outliers: int, latency: float) -> None:
         self.metrics.rows.labels(mode).inc(rows)
@@ -81,10 +100,11 @@ class PrometheusObserver(Observer):
     def restored(self, source: Literal["disk", "kafka"]) -> None:
         self.metrics.restores.labels(source).inc()
 
-    def checkpointed(self, size: int | None) -> None:
+    def checkpointed(self, partition: int, size: int | None) -> None:
         if size is None:
             self.metrics.checkpoint_failures.inc()
         else:
+            self.health.checkpointed(partition)
             self.metrics.checkpoint_size.set(size)
             self.metrics.checkpoint_time.set_to_current_time()
 

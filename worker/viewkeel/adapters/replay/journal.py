@@ -12,7 +12,7 @@ import msgspec
 from viewkeel.adapters.checkpoints import read_checkpoint, remove_unfinished, write_checkpoint
 from viewkeel.adapters.replay.frames import read_frames, write_frame
 from viewkeel.errors import StateError
-from viewkeel.pipeline.journal import Commit
+from viewkeel.pipeline.commits.journal import Commit
 from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.outputs import Output
 
@@ -38,6 +38,8 @@ class ReplayJournal:
 
     def __init__(self) -> None:
         self.position = 0
+        self.bookmarks: dict[str, int] = {}
+        self.obstacles: dict[str, str] = {}
         self.snapshot: Snapshot | None = None
         self._outputs: list[Output] = []
 

@@ -1,6 +1,6 @@
 """The default model for `batches` streams: label at once, and learn only when there is cause."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import ClassVar
 
@@ -66,6 +66,15 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         return self.roster.widths
 
     @property
+    def learned_widths(self) -> Mapping[str, int]:
+        learned = self.labeller.view_names if self.labeller else []
+        return {name: width for name, width in self.view_widths.items() if name in learned}
+
+    @property
+    def gains_views(self) -> bool:
+        return True
+
+    @property
     def is_warm(self) -> bool:
         return self.labeller is not None
 
@@ -107,6 +116,13 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             figures.view_weights = self.labeller.view_weights
         self.steps += 1
         return Update(ids=ids, labelling=labelling, figures=figures, events=events)
+
+    def drop_views(self, names: Collection[str]) -> None:
+        for name in names:
+            del self.roster.widths[name], self.roster.absent_rows[name]
+        self.memory = self.memory.only(self.view_widths)
+        blocks = (block.only(self.view_widths) for block in self.inbox.blocks)
+        self.inbox.blocks, self.new_view_rows = [block for block in blocks if len(block)], 0
 
     def summaries(self) -> list[ClusterSummary]:
         points, labels = self.remembered()

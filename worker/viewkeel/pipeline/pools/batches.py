@@ -3,6 +3,7 @@
 from viewkeel.config import Settings
 from viewkeel.model.base import BatchModel
 from viewkeel.model.inputs import check_views
+from viewkeel.pipeline.memory.budget import waiting_limit
 from viewkeel.pipeline.pools.joiner import Joiner
 from viewkeel.pipeline.pools.queue import RowQueue
 from viewkeel.wire.rows import Rows, ViewForm
@@ -22,6 +23,7 @@ class BatchPool:
     def __init__(self, model: BatchModel, settings: Settings) -> None:
         self._model = model
         self._settings = settings
+        self._most_bytes = min(MOST_POOLED_BYTES, waiting_limit(settings))
         # A new stream's first rows wait here, since more views may yet come for them.
         self._opening = RowQueue()
         self._is_opening = model.steps == 0
@@ -60,7 +62,7 @@ class BatchPool:
 
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
         """The rows of the next step that is due, if any. `patience` multiplies every wait."""
-        if self.size > MOST_POOLED_BYTES:
+        if self.size > self._most_bytes:
             patience = 0
         overdue_from = now - patience * self._settings.join_wait
         if self._opening.since <= overdue_from:
@@ -123,7 +125,8 @@ class BatchPool:
         return min(self._ready.since + wait, self._last_row_at + _WARMUP_LULL * wait)
 
     def _most_rows(self) -> int:
-        row_bytes = 4 * sum(form.width for form in self._forms() if form.is_dense)
+        # One block of float64 makes a whole view so. Sorted, the largest form of each comes last.
+        row_bytes = sum({form.name: form.row_bytes for form in sorted(self._forms())}.values())
         wanted = max(self._enough_rows(), self._settings.batch_size)
         return min(wanted, _MOST_STEP_BYTES // (row_bytes or 1))
 

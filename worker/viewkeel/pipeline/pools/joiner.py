@@ -1,55 +1,75 @@
-"""Joins, by id, the views of an item that come in separate messages."""
+"""Joins, by id, the views of an item that come in separate messages.
+
+An id may be sent again and again. Its second row of one view joins its second row of another, so
+the result does not depend on how far one producer is ahead.
+"""
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
+from viewkeel.model.matrices import stack_rows
 from viewkeel.model.types import ItemId, Matrix
-from viewkeel.wire.rows import Rows, ViewForm, stack_view
+from viewkeel.wire.rows import Rows, ViewForm
 
 
 @dataclass(slots=True)
 class _Item:
     id: ItemId
     since: float
-    views: frozenset[str]
+    views: frozenset[str] = frozenset()
     # The blocks that brought its views, its row in each, and the bytes of that row.
-    sources: list[tuple[Rows, int, int]]
+    sources: list[tuple[Rows, int, int]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Turns:
+    """Numbers the sendings of one id, for as long as any is open."""
+
+    open: int = 0
+    # No earlier sending can be joined any more.
+    first: int = 0
+    # By view, the sending that its next row belongs to.
+    next: dict[str, int] = field(default_factory=dict)
+
+
+class _Block(NamedTuple):
+    rows: Rows
+    views: frozenset[str]
+    row_size: int
+    expected: Set[str]
+    since: float
 
 
 class Joiner:
     def __init__(self) -> None:
-        self._open: OrderedDict[ItemId, _Item] = OrderedDict()
+        # Decoding groups messages by their views, so blocks are put back in order before a match.
+        self._unmatched: list[_Block] = []
+        self._open: OrderedDict[tuple[ItemId, int], _Item] = OrderedDict()
+        self._turns: dict[ItemId, _Turns] = {}
         self._closed: list[_Item] = []
         self.size = 0
         # How many rows have a view of each form.
         self.forms: Counter[ViewForm] = Counter()
 
     def add(self, rows: Rows, expected: Set[str], now: float) -> None:
-        views, row_size = frozenset(rows.views), rows.size // len(rows)
+        row_size = rows.size // len(rows)
         self.size += row_size * len(rows)
         self.forms += Counter(dict.fromkeys(rows.forms, len(rows)))
-        for row, item_id in enumerate(rows.ids):
-            item = self._open.get(item_id)
-            if item and item.views.isdisjoint(views):
-                item.views |= views
-                item.sources.append((rows, row, row_size))
-                if item.views >= expected:
-                    self._closed.append(self._open.pop(item_id))
-                continue
-            # The same view of the same id again is another item, so the first waits no longer.
-            if item:
-                self._closed.append(self._open.pop(item_id))
-            self._open[item_id] = _Item(item_id, now, views, [(rows, row, row_size)])
+        self._unmatched.append(_Block(rows, frozenset(rows.views), row_size, expected, now))
 
     def release(self, since: float, most: int) -> Rows | None:
         """Up to `most` items: the whole ones, then those that have waited from `since` on."""
+        self._match()
         items, self._closed = self._closed[:most], self._closed[most:]
-        overdue = takewhile(lambda item: item.since <= since, self._open.values())
-        items += [self._open.pop(item.id) for item in list(islice(overdue, most - len(items)))]
+        overdue = takewhile(lambda sending: self._open[sending].since <= since, self._open)
+        for item_id, turn in list(islice(overdue, most - len(items))):
+            self._turns[item_id].first = turn + 1
+            items.append(self._close(item_id, turn))
         if not items:
             return None
         self.size -= sum(size for item in items for _, _, size in item.sources)
@@ -60,13 +80,47 @@ class Joiner:
 
     def waiting(self) -> list[Rows]:
         """What is held, unjoined. Adding it to a new joiner continues the wait."""
+        self._match()
         pieces = [piece for piece, _ in _pieces(chain(self._closed, self._open.values()))]
         return sorted(pieces, key=lambda piece: piece.offsets[0])
 
     @property
     def oldest_offset(self) -> float:
+        self._match()
         oldest = chain(self._closed, islice(self._open.values(), 1))
         return min(map(_first_offset, oldest), default=np.inf)
+
+    def _match(self) -> None:
+        if not self._unmatched:
+            return
+        blocks, self._unmatched = self._unmatched, []
+        rows = [(block, row) for block in blocks for row in range(len(block.rows))]
+        offsets = np.concatenate([block.rows.offsets for block in blocks])
+        for place in offsets.argsort(kind="stable").tolist():
+            self._join(*rows[place])
+
+    def _join(self, block: _Block, row: int) -> None:
+        item_id, turn = block.rows.ids[row], 0
+        if turns := self._turns.get(item_id):
+            turn = max(turns.first, *[turns.next.get(view, 0) for view in block.views])
+        else:
+            turns = self._turns[item_id] = _Turns()
+        for view in block.views:
+            turns.next[view] = turn + 1
+        if (item := self._open.get((item_id, turn))) is None:
+            item = self._open[item_id, turn] = _Item(item_id, block.since)
+            turns.open += 1
+        item.views |= block.views
+        item.sources.append((block.rows, row, block.row_size))
+        if item.views >= block.expected:
+            self._closed.append(self._close(item_id, turn))
+
+    def _close(self, item_id: ItemId, turn: int) -> _Item:
+        turns = self._turns[item_id]
+        turns.open -= 1
+        if not turns.open:
+            del self._turns[item_id]
+        return self._open.pop((item_id, turn))
 
 
 def _first_offset(item: _Item) -> int:
@@ -95,7 +149,7 @@ def _joined(items: list[_Item], pieces: list[tuple[Rows, np.ndarray]]) -> Rows:
         # Items that lack the view all take the one missing row at the end.
         source_rows = np.full(len(items), len(places))
         source_rows[places] = np.arange(len(places))
-        views[name] = stack_view(name, [*(matrix for matrix, _ in having), 1])[source_rows]
+        views[name] = stack_rows([*(matrix for matrix, _ in having), 1])[source_rows]
     return Rows(
         ids=[item.id for item in items],
         views=views,

@@ -1,100 +1,132 @@
 """Collects the slices of a `views` stream until a view is whole."""
 
 from collections import deque
-from dataclasses import dataclass, field
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from viewkeel import limits
 from viewkeel.config import Settings
 from viewkeel.errors import InputError
-from viewkeel.model.inputs import check_views
-from viewkeel.model.types import ItemId
-from viewkeel.wire.rows import Rows, stack
+from viewkeel.pipeline.pools.assembly import Assembly, fingerprints
+from viewkeel.state.snapshot import Applied
+from viewkeel.wire.rows import Rows
 
-_SMALL_SLICE_BYTES = 64 * 1024
+_NO_SLICES = np.zeros(0, np.uint64)
 
 
-@dataclass
-class _Assembly:
-    slices: list[Rows] = field(default_factory=list)
-    ids: set[ItemId] = field(default_factory=set)
-    last_slice_at: float = 0.0
-    # How many of the slices have been in a snapshot, and so must keep their bytes.
-    stored: int = 0
-
-    def for_storing(self) -> list[Rows]:
-        fresh = self.slices[self.stored :]
-        if fresh and sum(piece.size for piece in fresh) < _SMALL_SLICE_BYTES * len(fresh):
-            self.slices[self.stored :] = [stack(fresh)]
-        self.stored = len(self.slices)
-        return self.slices
+class _Whole(NamedTuple):
+    view: Assembly
+    fingerprints: np.ndarray
 
 
 class ViewPool:
     # Slices wait for input, never for a timer, so none is a step that is yet to come.
     oldest_offset = np.inf
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, applied: Applied) -> None:
         self._timeout = settings.view_timeout
-        self._open: dict[str, _Assembly] = {}
-        self._whole: deque[list[Rows]] = deque()
-        self.size = 0
+        self.applied = applied
+        # By name, width and total rows: the first slice to come may be the wrong one.
+        self._open: dict[tuple[str, int, int], Assembly] = {}
+        self._whole: deque[_Whole] = deque()
+        self._taken: dict[str, np.ndarray] = {}
+        self._refused: list[tuple[list[Rows], InputError]] = []
+
+    @property
+    def size(self) -> int:
+        views = chain(self._open.values(), (whole.view for whole in self._whole))
+        return sum(view.size for view in views)
+
+    @property
+    def longest_absence(self) -> float:
+        return min(map(self._patience_for, self._open.values()), default=0)
 
     def add(self, rows: Rows, now: float) -> None:
-        (name,) = rows.views
-        limits.require_at_most(limits.VIEWS, len({*self._open, name}), "unfinished views")
-        assembly = self._open.get(name, _Assembly())
-        first = assembly.slices[0] if assembly.slices else rows
-        check_views(rows.views, first.widths)
-        if rows.total_rows != first.total_rows:
-            raise InputError(
-                f"view {name!r} was announced with {first.total_rows} rows, "
-                f"but this slice says {rows.total_rows}",
-                "shape",
-            )
-        new_ids = set(rows.ids) - assembly.ids
-        if (count := len(assembly.ids) + len(new_ids)) > (rows.total_rows or 0):
-            raise InputError(
-                f"this slice brings view {name!r} to {count} ids, past its {rows.total_rows} rows",
-                "shape",
-            )
-        assembly.ids |= new_ids
-        assembly.slices.append(rows)
-        assembly.last_slice_at = now
-        self.size += rows.size
-        self._open[name] = assembly
-        if count == rows.total_rows:
-            self._whole.append(self._open.pop(name).slices)
+        new = Assembly(rows)
+        form = _form(new)
+        limits.require_at_most(limits.VIEWS, len({*self._open, form}), "unfinished views")
+        if (view := self._open.get(form)) and self._has_ended_before(view, rows):
+            self._end(view)
+        view = self._open.get(form, new)
+        view.add(rows, now, is_copy=self._is_copy(view.name, rows))
+        self._open[form] = view
+        if view.is_whole:
+            self._close(view)
 
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
         """The slices of the next whole view, if any."""
-        return self._release(self._whole.popleft()) if self._whole else []
+        for view in list(self._open.values()):
+            if now - view.last_slice_at >= patience * self._patience_for(view):
+                self._end(view)
+        if not self._whole:
+            return []
+        view, prints = self._whole.popleft()
+        self._taken = {view.name: prints}
+        return view.slices()
 
-    def expire(self, now: float, patience: float) -> list[tuple[list[Rows], InputError]]:
-        """Give up the views that have had no slice for too long."""
-        expired = []
-        for name, assembly in list(self._open.items()):
-            if now - assembly.last_slice_at >= patience * self._timeout:
-                del self._open[name]
-                have, total = len(assembly.ids), assembly.slices[0].total_rows
-                error = InputError(
-                    f"view {name!r} expired with {have} of its {total} rows", "expired"
-                )
-                expired.append((self._release(assembly.slices), error))
-        return expired
+    def note_applied(self) -> None:
+        """The model has learned the view that was last taken."""
+        others = {name: known for name, known in self.applied.items() if name not in self._taken}
+        kept = [item for item in (others | self._taken).items() if len(item[1])]
+        self.applied = dict(kept[-limits.VIEWS :])
+
+    def take_refused(self) -> list[tuple[list[Rows], InputError]]:
+        refused, self._refused = self._refused, []
+        return refused
 
     def waiting(self) -> list[Rows]:
+        whole = chain.from_iterable(whole.view.slices() for whole in self._whole)
         unfinished = chain.from_iterable(view.for_storing() for view in self._open.values())
         # In order of arrival, so that what was stored before keeps its place, and its chunks.
-        return [*chain(*self._whole), *sorted(unfinished, key=lambda piece: piece.offsets[0])]
+        return [*whole, *sorted(unfinished, key=lambda piece: piece.offsets[0])]
 
-    def _release(self, slices: list[Rows]) -> list[Rows]:
-        self.size -= sum(piece.size for piece in slices)
-        if not self._open and not self._whole:
-            self.size = 0  # Stacking sparse with dense slices changes their size.
-        return slices
+    def _is_copy(self, name: str, rows: Rows) -> bool:
+        queued = [whole.fingerprints for whole in self._whole if whole.view.name == name]
+        known = queued[-1] if queued else self.applied.get(name, _NO_SLICES)
+        if not len(known):
+            return False
+        own = fingerprints([rows])
+        return bool((known.take(known.searchsorted(own), mode="clip") == own).all())
+
+    def _patience_for(self, view: Assembly) -> float:
+        return min(view.closing_silence, self._timeout) if view.is_covered else self._timeout
+
+    def _has_ended_before(self, view: Assembly, rows: Rows) -> bool:
+        """Whether these rows begin another sending."""
+        if not view.is_covered:
+            return not view.fresh and view.pause_before(rows) >= self._timeout
+        is_news = view.is_improved_by(rows) and not self._is_copy(view.name, rows)
+        return not is_news or view.pause_before(rows) >= self._patience_for(view)
+
+    def _end(self, view: Assembly) -> None:
+        """No more slices will come."""
+        if view.is_covered and view.closing_silence < self._timeout:
+            self._close(view)
+            return
+        del self._open[_form(view)]
+        self._refuse_strays(view.name, view.copies)
+        have = len({item for piece in view.fresh for item in piece.ids})
+        message = f"view {view.name!r} expired with {have} of its {view.total_rows} rows"
+        self._refused.append((view.fresh, InputError(message, "expired")))
+
+    def _close(self, view: Assembly) -> None:
+        del self._open[_form(view)]
+        self._refuse_strays(view.name, view.drop_outdone_copies())
+        slices = view.slices()
+        # A copy of a view's only message is the whole view again, and enters no other.
+        is_one_message = len(slices) == 1 and slices[0].offsets[0] == slices[0].offsets[-1]
+        self._whole.append(_Whole(view, _NO_SLICES if is_one_message else fingerprints(slices)))
+        for rival in list(self._open.values()):
+            if rival.name == view.name and rival.rows <= view.rows:
+                del self._open[_form(rival)]
+                self._refused.append((rival.slices(), _misfit(rival, view)))
+
+    def _refuse_strays(self, name: str, copies: list[Rows]) -> None:
+        message = f"it is a copy of a slice of view {name!r} that was already applied"
+        remedy = "none is needed, unless it was part of a view that expired with it"
+        self._refused.append((copies, InputError(message, "expired", remedy)))
 
 
 def last_of_each_id(view: Rows) -> Rows:
@@ -103,3 +135,16 @@ def last_of_each_id(view: Rows) -> Rows:
         return view
     latest = {item: row for row, item in enumerate(view.ids)}
     return view.select(np.array(list(latest.values())))
+
+
+def _form(view: Assembly) -> tuple[str, int, int]:
+    return view.name, view.width, view.total_rows
+
+
+def _misfit(rival: Assembly, view: Assembly) -> InputError:
+    return InputError(
+        f"view {view.name!r} was announced with {view.total_rows} rows of {view.width} columns, "
+        f"but this slice says {rival.total_rows} rows of {rival.width} columns",
+        "shape",
+        "give all slices of a view one width and one total_rows",
+    )

@@ -13,6 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
+from viewkeel.adapters.kafka.patience import ALERT_CLIENT
 from viewkeel.adapters.kafka.store.reader import TopicReader
 from viewkeel.adapters.kafka.topics import topic
 from viewkeel.config import Settings
@@ -21,8 +22,10 @@ from viewkeel.config import Settings
 class Claims:
     """Shared by a worker's partitions."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, reader: TopicReader) -> None:
         self._settings = settings
+        # On the consumer that follows the log, a question would queue behind its long fetch.
+        self._reader = reader
         self._topic = topic(settings, "claims")
         self._homes: dict[str, int] = {}
         self._read_up_to = 0
@@ -61,18 +64,14 @@ class Claims:
             raise KafkaException(errors[0])
 
     @cached_property
-    def _reader(self) -> TopicReader:
-        # On the consumer that follows the log, a question would queue behind its long fetch.
-        return TopicReader(self._settings)
-
-    @cached_property
     def _producer(self) -> Producer:
         # A claim that is sent twice does no harm, and this producer can never fail for good.
-        return clients.producer(self._settings, {"enable.idempotence": False, "acks": "all"})
+        own = ALERT_CLIENT | {"enable.idempotence": False, "acks": "all"}
+        return clients.producer(self._settings, own)
 
     @cached_property
     def _consumer(self) -> Consumer:
-        consumer = clients.consumer(self._settings)
+        consumer = clients.consumer(self._settings, ALERT_CLIENT)
         consumer.assign([TopicPartition(self._topic, 0, 0)])
         return consumer
 

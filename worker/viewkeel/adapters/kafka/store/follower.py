@@ -6,12 +6,20 @@ from typing import NamedTuple
 
 from viewkeel.adapters.kafka.store.claims import Claims
 from viewkeel.adapters.kafka.store.ledger import Ledger
-from viewkeel.adapters.kafka.store.reader import TopicReader
+from viewkeel.adapters.kafka.store.reader import Readers
 from viewkeel.config import Settings
+from viewkeel.errors import InputError, StateError
+from viewkeel.pipeline.memory.budget import budget_bytes
 from viewkeel.pipeline.observer import Observer
+from viewkeel.pipeline.pools.arrivals import Arrivals
 from viewkeel.pipeline.stream import Stream
+from viewkeel.state.migrations import LaterFormatError
+from viewkeel.state.snapshot import Manifest
 
 _REFRESH_SECONDS = 1.0
+# Well within the time for which the commits topic keeps the tombstone of a stream that was reset.
+_STALE_SECONDS = 300.0
+_ASK_AGAIN = "mend the stream with `viewkeel model import` or `reset`, and send it again"
 
 
 class _Copy(NamedTuple):
@@ -23,15 +31,21 @@ class _Copy(NamedTuple):
 class Follower:
     """Shared by a read-only worker's partitions. It fences nobody and writes nothing."""
 
-    def __init__(self, settings: Settings, observer: Observer) -> None:
+    def __init__(
+        self, settings: Settings, observer: Observer, claims: Claims, readers: Readers
+    ) -> None:
         self._settings = settings
         self._observer = observer
-        self._claims = Claims(settings)
-        self._reader = TopicReader(settings)
-        self._ledgers: dict[int, Ledger] = {}
+        self._claims = claims
+        self._readers = readers
+        # With the time at which each last caught up.
+        self._ledgers: dict[int, tuple[Ledger, float]] = {}
         # Least recently checked first.
         self._copies: dict[str, _Copy] = {}
+        self._damaged: dict[str, Manifest] = {}
         self._lock = threading.Lock()
+        # Replaced and never changed, since other threads read it.
+        self.set_aside: dict[str, str] = {}
 
     def find(self, name: str) -> Stream | None:
         with self._lock:
@@ -39,33 +53,61 @@ class Follower:
             if copy and time.monotonic() - copy.checked_at < _REFRESH_SECONDS:
                 return copy.stream
             copy = self._refreshed(name, self._copies.pop(name, None))
-            if copy is None:
-                return None
-            self._make_room(copy.size)
-            self._copies[name] = copy
-            return copy.stream
+            if copy:
+                self._copies[name] = copy
+            return copy.stream if copy else None
 
     def _refreshed(self, name: str, copy: _Copy | None) -> _Copy | None:
         if (home := self._claims.find(name)) is None:
             return None
-        if ledger := self._ledgers.get(home):
+        ledger = self._caught_up(home)
+        while (manifest := ledger.manifests.get(name)) and manifest != self._damaged.get(name):
+            self._clear(name)
+            stamp = copy.stream.stamp if copy else None
+            if copy and stamp and (stamp.lineage, stamp.step) == (manifest.lineage, manifest.step):
+                return copy._replace(checked_at=time.monotonic())
+            if loaded := self._load(ledger, manifest):
+                return loaded
+        if manifest:
+            raise InputError(self.set_aside[name], "no-model", _ASK_AGAIN)
+        self._clear(name)
+        return None
+
+    def _load(self, ledger: Ledger, manifest: Manifest) -> _Copy | None:
+        """None if the state is damaged, or if a commit has replaced it meanwhile."""
+        name = manifest.stream
+        self._make_room(manifest.size)
+        try:
+            snapshot = ledger.load(name)
+            model = snapshot.model()
+        except LaterFormatError:
+            raise
+        except StateError as error:
+            ledger.catch_up()
+            if ledger.manifests.get(name) == manifest:
+                self._damaged[name] = manifest
+                self.set_aside = self.set_aside | {name: str(error)}
+            return None
+        self._observer.restored("kafka")
+        stream = Stream(name, model, manifest.lineage, self._settings, Arrivals(0))
+        return _Copy(stream, snapshot.model_size, time.monotonic())
+
+    def _caught_up(self, home: int) -> Ledger:
+        now = time.monotonic()
+        ledger, read_at = self._ledgers.get(home, (None, 0.0))
+        if ledger and now - read_at < _STALE_SECONDS:
             ledger.catch_up()
         else:
-            ledger = self._ledgers[home] = Ledger(self._settings, home, self._reader)
-        if (manifest := ledger.manifests.get(name)) is None:
-            return None
-        if copy and (copy.stream.lineage, copy.stream.model.steps) == (
-            manifest.lineage,
-            manifest.step,
-        ):
-            return copy._replace(checked_at=time.monotonic())
-        snapshot = ledger.load(name)
-        self._observer.restored("kafka")
-        stream = Stream(name, snapshot.model(), manifest.lineage, self._settings)
-        return _Copy(stream, snapshot.size, time.monotonic())
+            ledger = Ledger(self._settings, home, self._readers)
+        self._ledgers[home] = ledger, now
+        return ledger
+
+    def _clear(self, name: str) -> None:
+        if self._damaged.pop(name, None):
+            self.set_aside = {other: why for other, why in self.set_aside.items() if other != name}
 
     def _make_room(self, size: int) -> None:
         excess = size + sum(copy.size for copy in self._copies.values())
-        excess -= (self._settings.memory_mb or 1024) * 2**20
+        excess -= budget_bytes(self._settings)
         while excess > 0 and self._copies:
             excess -= self._copies.pop(next(iter(self._copies))).size

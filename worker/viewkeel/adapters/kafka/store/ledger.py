@@ -1,68 +1,73 @@
 """One partition's committed state in Kafka: reading it, and writing changes to it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 
 import msgspec
-from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka import KafkaError, Message
+from msgspec.structs import replace
 
 from viewkeel.adapters.kafka import clients
-from viewkeel.adapters.kafka.store.reader import TopicReader
+from viewkeel.adapters.kafka.store.reader import Readers
 from viewkeel.adapters.kafka.store.records import (
+    BOOKMARK_KEY_PREFIX,
     PROGRESS_KEY,
     STREAM_KEY_PREFIX,
+    Bookmark,
     Progress,
     StreamRecord,
     chunk_key,
     decode_record,
-    stream_key,
 )
 from viewkeel.adapters.kafka.topics import topic
 from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.config import Settings
 from viewkeel.errors import StateError
+from viewkeel.state.migrations import LaterFormatError
 from viewkeel.state.snapshot import Manifest, Snapshot
+from viewkeel.wire.rows import Rows
 
 
 class Ledger:
     """Writes show here at once, so drop the ledger if their transaction fails."""
 
-    def __init__(self, settings: Settings, partition: int, reader: TopicReader) -> None:
+    def __init__(self, settings: Settings, partition: int, readers: Readers) -> None:
         self._commits, self._state = topic(settings, "commits"), topic(settings, "state")
         self._partition = partition
-        self._reader = reader
+        self._readers = readers
         self._read_up_to = 0
         self._records: dict[str, StreamRecord] = {}
+        # By key, the chunks that were found at another offset than their record gives.
+        self._moved: dict[bytes, int] = {}
         self.manifests: dict[str, Manifest] = {}
+        # The streams whose records cannot be read, and why.
+        self.unreadable: dict[str, str] = {}
+        self.bookmarks: dict[str, int] = {}
         self.progress: Progress | None = None
         self.catch_up()
 
     def catch_up(self) -> None:
-        end = self._reader.end_of(self._commits, self._partition)
-        messages = self._reader.between(self._commits, self._partition, self._read_up_to, end)
+        """Not for a ledger that has written: its own latest commit may not show yet."""
+        reader = self._readers.records
+        end = reader.end_of(self._commits, self._partition)
+        messages = reader.between(self._commits, self._partition, self._read_up_to, end)
         latest = {message.key() or b"": message.value() for message in messages}
         self._read_up_to = end
-        if value := latest.pop(PROGRESS_KEY, None):
-            self.progress = decode_record(value, Progress, self._commits)
         for key, value in latest.items():
-            record = decode_record(value, StreamRecord, self._commits) if value else None
-            self._note(key.removeprefix(STREAM_KEY_PREFIX).decode(), record)
+            if key == PROGRESS_KEY:
+                self.progress = decode_record(value, Progress, self._commits) if value else None
+            elif key.startswith(STREAM_KEY_PREFIX):
+                self._read_stream(key.removeprefix(STREAM_KEY_PREFIX).decode(), value)
+            elif key.startswith(BOOKMARK_KEY_PREFIX):
+                self._read_bookmark(key.removeprefix(BOOKMARK_KEY_PREFIX).decode(), value)
 
     def load(self, stream: str) -> Snapshot:
-        record = self._records[stream]
-        contents = self._reader.values_at(self._state, self._partition, record.offsets)
-        try:
-            return Snapshot.assemble(record.manifest, contents)
-        except StateError as error:
-            self.catch_up()
-            if self._records.get(stream) != record:
-                raise clients.failure(
-                    KafkaError._FENCED, "another writer replaced the state"
-                ) from None
-            raise StateError(
-                f"{error} in {self._state}; replace it with `viewkeel model import`, "
-                "or start it anew with `viewkeel model reset`"
-            ) from None
+        return self._load(self.manifests[stream])
+
+    def load_waiting(self, stream: str) -> list[Rows]:
+        """The waiting rows alone, which may be whole where the model is not."""
+        return self._load(replace(self.manifests[stream], model=[], applied=[])).waiting()
 
     def write(self, transactor: Transactor, streams: Mapping[str, Snapshot | None]) -> int:
         """Store snapshots, or remove the streams given None. Returns the chunk bytes written."""
@@ -70,62 +75,115 @@ class Ledger:
             stream: snapshot
             for stream, snapshot in streams.items()
             if (snapshot and snapshot.manifest) != self.manifests.get(stream)
+            or stream in self.unreadable
         }
         places = {stream: self._chunk_offsets(stream) for stream in changed}
-        failures: list[KafkaError] = []
-        written = 0
-        for stream, snapshot in changed.items():
-            chunks = snapshot.chunks if snapshot else {}
-            for digest in chunks.keys() ^ places[stream].keys():
-                value = bytes(chunks[digest]) if digest in chunks else None
-                written += len(value or b"")
-                transactor.send(
-                    "state",
-                    partition=self._partition,
-                    key=chunk_key(stream, digest),
-                    value=value,
-                    on_delivery=partial(_delivered, places[stream], digest, failures),
-                )
+        written = sum(
+            self._write_chunks(transactor, stream, snapshot, places[stream])
+            for stream, snapshot in changed.items()
+        )
         if written:
             transactor.flush()
-        if failures:
-            raise KafkaException(failures[0])
         for stream, snapshot in changed.items():
             record = None
             if snapshot:
-                offsets = [places[stream][digest] for digest in snapshot.manifest.digests]
+                offsets = [places[stream].get(digest, -1) for digest in snapshot.manifest.digests]
+                if min(offsets) < 0:
+                    raise clients.failure(KafkaError._FAIL, "the broker gave no offset")
                 record = StreamRecord(snapshot.manifest, offsets)
-            self._send(transactor, stream_key(stream), record)
+            self._send(transactor, STREAM_KEY_PREFIX + stream.encode(), record)
             self._note(stream, record)
         return written
 
-    def write_progress(self, transactor: Transactor, progress: Progress) -> None:
+    def write_progress(
+        self, transactor: Transactor, progress: Progress, bookmarks: Mapping[str, int]
+    ) -> None:
+        for stream in {stream for stream, _ in bookmarks.items() ^ self.bookmarks.items()}:
+            record = Bookmark(bookmarks[stream]) if stream in bookmarks else None
+            self._send(transactor, BOOKMARK_KEY_PREFIX + stream.encode(), record)
         self._send(transactor, PROGRESS_KEY, progress)
-        self.progress = progress
+        self.progress, self.bookmarks = progress, dict(bookmarks)
+
+    def _read_stream(self, stream: str, value: bytes | None) -> None:
+        try:
+            self._note(stream, decode_record(value, StreamRecord, self._commits) if value else None)
+        except LaterFormatError:
+            raise
+        except StateError as error:
+            self._note(stream, None)
+            self.unreadable[stream] = str(error)
+
+    def _read_bookmark(self, stream: str, value: bytes | None) -> None:
+        self.bookmarks.pop(stream, None)
+        if value:
+            self.bookmarks[stream] = decode_record(value, Bookmark, self._commits).position
+
+    def _load(self, manifest: Manifest) -> Snapshot:
+        """Chunks that are not at their offsets are looked for by their keys."""
+        with suppress(StateError):
+            return self._fetch(manifest)
+        self._search()
+        return self._fetch(manifest)
+
+    def _fetch(self, manifest: Manifest) -> Snapshot:
+        places = self._chunk_offsets(manifest.stream)
+        offsets = [places[digest] for digest in manifest.digests]
+        contents = self._readers.chunks.values_at(self._state, self._partition, offsets)
+        return Snapshot.assemble(manifest, contents)
+
+    def _search(self) -> None:
+        """One pass finds the chunks of every stream, since a mirror has moved them all."""
+        recorded = {
+            chunk_key(stream, digest): offset
+            for stream, record in self._records.items()
+            for digest, offset in record.chunk_offsets.items()
+        }
+        reader, found = self._readers.chunks, {}
+        end = reader.end_of(self._state, self._partition)
+        for message in reader.between(self._state, self._partition, 0, end):
+            if (key := message.key() or b"") in recorded and len(message):
+                found[key] = message.offset() or 0
+        self._moved = {key: offset for key, offset in found.items() if offset != recorded[key]}
 
     def _chunk_offsets(self, stream: str) -> dict[bytes, int]:
-        return self._records[stream].chunk_offsets if stream in self._records else {}
+        offsets = self._records[stream].chunk_offsets if stream in self._records else {}
+        if self._moved:
+            return {d: self._moved.get(chunk_key(stream, d), at) for d, at in offsets.items()}
+        return offsets
+
+    def _write_chunks(
+        self,
+        transactor: Transactor,
+        stream: str,
+        snapshot: Snapshot | None,
+        places: dict[bytes, int],
+    ) -> int:
+        chunks = snapshot.chunks if snapshot else {}
+        old = self.manifests.get(stream)
+        # A new lineage may be the cure for damaged chunks, so it trusts none of the old ones.
+        goes_on = old and snapshot and old.lineage == snapshot.manifest.lineage
+        written = 0
+        for digest in chunks.keys() ^ places.keys() if goes_on else chunks.keys() | places.keys():
+            key, value = chunk_key(stream, digest), chunks.get(digest)
+            self._moved.pop(key, None)
+            written += len(value or b"")
+            on_delivery = partial(_note_place, places, digest)
+            content = None if value is None else bytes(value)
+            transactor.send("state", on_delivery, partition=self._partition, key=key, value=content)
+        return written
 
     def _send(self, transactor: Transactor, key: bytes, record: msgspec.Struct | None) -> None:
         value = msgspec.msgpack.encode(record) if record else None
         transactor.send("commits", partition=self._partition, key=key, value=value)
 
     def _note(self, stream: str, record: StreamRecord | None) -> None:
+        self.unreadable.pop(stream, None)
         if record:
             self._records[stream], self.manifests[stream] = record, record.manifest
         elif stream in self._records:
             del self._records[stream], self.manifests[stream]
 
 
-def _delivered(
-    places: dict[bytes, int],
-    digest: bytes,
-    failures: list[KafkaError],
-    error: KafkaError | None,
-    message: Message,
-) -> None:
+def _note_place(places: dict[bytes, int], digest: bytes, message: Message) -> None:
     offset = message.offset()
-    if error or offset is None or offset < 0:
-        failures.append(error or KafkaError(KafkaError._FAIL, "the broker gave no offset"))
-    else:
-        places[digest] = offset
+    places[digest] = -1 if offset is None else offset

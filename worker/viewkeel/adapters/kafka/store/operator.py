@@ -1,4 +1,4 @@
-"""An operator's changes to a stream's committed model.
+"""An operator's changes to streams' committed models.
 
 They take the partition over as a worker would. A running worker is fenced by that, returns to the
 committed state, and so finds the change.
@@ -6,6 +6,7 @@ committed state, and so finds the change.
 
 import time
 import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 
 from confluent_kafka import KafkaException
@@ -13,101 +14,138 @@ from confluent_kafka import KafkaException
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.store.claims import Claims
 from viewkeel.adapters.kafka.store.ledger import Ledger
-from viewkeel.adapters.kafka.store.reader import TopicReader
+from viewkeel.adapters.kafka.store.reader import Readers
 from viewkeel.adapters.kafka.topics import Topics, topic
 from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.config import Settings
 from viewkeel.errors import BrokerError, InputError, StateError
 from viewkeel.model.base import Model
+from viewkeel.pipeline.memory.residents import require_fit
 from viewkeel.pipeline.observer import Observer
 from viewkeel.pipeline.outbox import Outbox
-from viewkeel.pipeline.residents import require_fit
 from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.outputs import StreamEvent
 
 _ATTEMPTS = 6
+_REPLACED = InputError("the stream's model was replaced while this waited", "reset")
+
+# Given the partition's committed state: the streams to replace, or with None to remove.
+_Changes = Callable[[Ledger], Mapping[str, Snapshot | None]]
 
 
 class Operator:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._topics = Topics(settings)
-        self._claims = Claims(settings)
-        self._reader = TopicReader(settings)
+        self._readers = Readers(settings)
+        self._claims = Claims(settings, self._readers.records)
 
     def streams(self) -> list[Manifest]:
-        ledgers = map(self._ledger, range(self._partition_count()))
-        return [manifest for ledger in ledgers for manifest in ledger.manifests.values()]
+        return [manifest for _, ledger in self._ledgers() for manifest in ledger.manifests.values()]
 
     def export(self, stream: str) -> Snapshot:
         """The model alone: rows that are waiting stay the worker's to label."""
-        snapshot = self._ledger(self._home_of_existing(stream)).load(stream)
-        return Snapshot.take(stream, snapshot.model(), snapshot.manifest.lineage)
+        home = self._home_of_existing(stream)
+        while True:
+            ledger = self._ledger(home)
+            if (manifest := ledger.manifests.get(stream)) is None:
+                raise StateError(ledger.unreadable.get(stream, f"stream {stream!r} was reset"))
+            try:
+                return Snapshot.take(stream, ledger.load(stream).model(), manifest.lineage)
+            except StateError:
+                # Unless a worker has committed meanwhile, and so removed some of the chunks.
+                if self._ledger(home).manifests.get(stream) == manifest:
+                    raise
 
     def reset(self, stream: str) -> None:
-        self._replace(stream, self._home_of_existing(stream), None)
+        self._change(self._home_of_existing(stream), lambda _: {stream: None})
+
+    def matching(self, chosen: Callable[[str], bool]) -> list[str]:
+        return [name for _, ledger in self._ledgers() for name in _names(ledger) if chosen(name)]
+
+    def reset_matching(self, chosen: Callable[[str], bool]) -> list[str]:
+        """One transaction for each partition. Returns the streams' names."""
+
+        def changes(ledger: Ledger) -> dict[str, None]:
+            return dict.fromkeys(filter(chosen, _names(ledger)))
+
+        homes = [home for home, ledger in self._ledgers() if changes(ledger)]
+        return [name for home in homes for name in self._change(home, changes)]
 
     def install(self, stream: str, model: Model, *, replace: bool) -> Manifest:
         """Start a new lineage of the stream from this model."""
         snapshot = Snapshot.take(stream, model)
-        # A model that does not fit the workers' settings would stop them all.
+        # The workers would set aside a model that does not fit their settings.
         require_fit(snapshot.manifest, self._settings)
         partitions = self._topics.prepare("input").partitions
         home = self._claims.claim(stream, zlib.crc32(stream.encode()) % partitions)
-        if not replace and stream in self._ledger(home).manifests:
+        if not replace and stream in _names(self._ledger(home)):
             raise StateError(f"stream {stream!r} has a model; give --replace to discard it")
-        self._replace(stream, home, snapshot)
+        self._change(home, lambda _: {stream: snapshot})
         return snapshot.manifest
 
     def close(self) -> None:
-        self._reader.close()
+        self._readers.close()
 
     def _partition_count(self) -> int:
-        name = topic(self._settings, "commits")
-        if name not in (counts := self._topics.partition_counts()):
+        if (count := self._topics.partitions_of("commits")) is None:
+            name = topic(self._settings, "commits")
             raise StateError(f"there is no topic {name}: no worker has run with this topic prefix")
-        return counts[name]
+        return count
 
     def _ledger(self, partition: int) -> Ledger:
-        return Ledger(self._settings, partition, self._reader)
+        return Ledger(self._settings, partition, self._readers)
+
+    def _ledgers(self) -> Iterator[tuple[int, Ledger]]:
+        return ((home, self._ledger(home)) for home in range(self._partition_count()))
 
     def _home_of_existing(self, stream: str) -> int:
         home = self._claims.find(stream) if self._partition_count() else None
-        if home is None or stream not in self._ledger(home).manifests:
+        if home is None or stream not in _names(self._ledger(home)):
             raise StateError(f"there is no stream {stream!r} under {self._settings.topic_prefix}")
         return home
 
-    def _replace(self, stream: str, home: int, snapshot: Snapshot | None) -> None:
+    def _change(self, home: int, changes: _Changes) -> list[str]:
         """A busy worker may fence this in turn, but it pauses for longer each time."""
-        for attempts_left in reversed(range(_ATTEMPTS)):
+        attempts = 0
+        while True:
             try:
                 with closing(Transactor(self._settings, "input", home)) as transactor:
-                    self._commit(transactor, stream, home, snapshot)
-                return
+                    return self._commit(transactor, home, changes)
             except KafkaException as error:
-                if not attempts_left or clients.is_permanent(error.args[0]):
-                    raise BrokerError(f"cannot change {stream!r}: {error.args[0].str()}") from None
+                attempts += 1
+                if attempts == _ATTEMPTS or clients.is_permanent(error.args[0]):
+                    raise BrokerError(f"cannot make the change: {error.args[0].str()}") from None
 
-    def _commit(
-        self, transactor: Transactor, stream: str, home: int, snapshot: Snapshot | None
-    ) -> None:
+    def _commit(self, transactor: Transactor, home: int, changes: _Changes) -> list[str]:
         ledger = self._ledger(home)
         outbox = Outbox(topic(self._settings, "input"), home, Observer(), time.time)
-        old = ledger.manifests.get(stream)
-        if old and old.waiting:
-            # Replacing is the way out of damaged state, so damage must not block it.
-            with suppress(StateError):
-                error = InputError("the stream's model was replaced while this waited", "reset")
-                outbox.refuse_rows(stream, ledger.load(stream).waiting(), error)
-        if subject := snapshot.manifest if snapshot else old:
-            outbox.outputs.append(
-                StreamEvent(
-                    stream=stream,
-                    lineage=subject.lineage,
-                    step=subject.step,
-                    kind="import" if snapshot else "reset",
-                )
-            )
+        for stream, snapshot in (streams := changes(ledger)).items():
+            _announce(outbox, ledger, stream, snapshot)
+        # In the format of the workers' own outputs, which this command may not have been told.
+        owner = ledger.progress.owner if ledger.progress else None
         with transactor.transaction():
-            transactor.publish(outbox.outputs)
-            ledger.write(transactor, {stream: snapshot})
+            ledger.write(transactor, streams)
+            transactor.publish(outbox.outputs, (owner or self._settings).output_format)
+        return list(streams)
+
+
+def _names(ledger: Ledger) -> list[str]:
+    return [*ledger.manifests, *ledger.unreadable]
+
+
+def _announce(outbox: Outbox, ledger: Ledger, stream: str, snapshot: Snapshot | None) -> None:
+    old = ledger.manifests.get(stream)
+    if old and old.waiting:
+        # Replacing is the way out of damaged state, so damage must not block it.
+        with suppress(StateError):
+            outbox.refuse_rows(stream, ledger.load_waiting(stream), _REPLACED)
+    if subject := snapshot.manifest if snapshot else old:
+        outbox.outputs.append(
+            StreamEvent(
+                stream=stream,
+                lineage=subject.lineage,
+                step=subject.step,
+                kind="import" if snapshot else "reset",
+            )
+        )

@@ -1,17 +1,22 @@
-"""Reads a known stretch of one of the worker's own topics."""
+"""Reads known stretches of the worker's own topics."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
+from viewkeel.adapters.kafka.patience import ALERT_CLIENT, ask
 from viewkeel.config import Settings
 
 # Up to this many unwanted messages are read through; past more, seeking is cheaper.
 _READ_THROUGH = 64
-_CONFIG = {
+_MOST_CONSUMERS = 4
+_CONFIG = ALERT_CLIENT | {
     "enable.partition.eof": True,
     # The end of a partition shows only when a fetch comes back empty.
     "fetch.wait.max.ms": 5,
@@ -21,32 +26,36 @@ _CONFIG = {
 
 
 class TopicReader:
-    def __init__(self, settings: Settings) -> None:
-        self._consumer = clients.consumer(settings, _CONFIG)
+    """Shared by a worker's partitions, which borrow its few consumers in turn."""
+
+    def __init__(
+        self, settings: Settings, isolation: Literal["read_committed", "read_uncommitted"]
+    ) -> None:
+        self._settings = settings
+        self._config = _CONFIG | {"isolation.level": isolation}
+        self._idle: list[Consumer] = []
+        self._turns = threading.Semaphore(_MOST_CONSUMERS)
 
     def end_of(self, topic: str, partition: int) -> int:
-        """The offset before which every transaction is settled."""
-        return self._consumer.get_watermark_offsets(TopicPartition(topic, partition), CALL_TIMEOUT)[
-            1
-        ]
+        """For committed messages, the offset before which every transaction is settled."""
+        place = TopicPartition(topic, partition)
+        with self._borrowed() as consumer:
+            return ask(lambda timeout: consumer.get_watermark_offsets(place, timeout))[1]
 
     def between(self, topic: str, partition: int, start: int, end: int) -> Iterator[Message]:
-        """The committed messages from `start` up to `end`. Markers and compaction leave gaps."""
+        """The messages from `start` up to `end`. Markers and compaction leave gaps."""
         if start >= end:
             return
-        self._consumer.assign([TopicPartition(topic, partition, start)])
-        try:
-            while True:
-                message = self._next()
-                offset = message.offset() or 0
-                if offset >= end:
-                    return
-                if not message.error():
-                    yield message
-                    if offset + 1 == end:
-                        return
-        finally:
-            self._consumer.unassign()
+        with self._borrowed() as consumer:
+            consumer.assign([TopicPartition(topic, partition, start)])
+            try:
+                while (offset := (message := _next(consumer)).offset() or 0) < end:
+                    if not message.error():
+                        yield message
+                        if offset + 1 == end:
+                            return
+            finally:
+                consumer.unassign()
 
     def values_at(self, topic: str, partition: int, offsets: Sequence[int]) -> list[bytes]:
         """Those that are still there."""
@@ -59,17 +68,44 @@ class TopicReader:
         ]
 
     def close(self) -> None:
-        self._consumer.close()
+        while self._idle:
+            self._idle.pop().close()
 
-    def _next(self) -> Message:
-        """A message, or the mark of the partition's end."""
-        deadline = time.monotonic() + CALL_TIMEOUT
-        while (message := self._consumer.poll(1.0)) is None:
-            if time.monotonic() > deadline:
-                raise clients.failure(KafkaError._TIMED_OUT, "the broker sent no state in time")
-        if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
-            raise KafkaException(error)
-        return message
+    @contextmanager
+    def _borrowed(self) -> Iterator[Consumer]:
+        with self._turns:
+            try:
+                consumer = self._idle.pop()
+            except IndexError:
+                consumer = clients.consumer(self._settings, self._config)
+            try:
+                yield consumer
+            except KafkaException:
+                consumer.close()
+                raise
+            self._idle.append(consumer)
+
+
+class Readers:
+    def __init__(self, settings: Settings) -> None:
+        self.records = TopicReader(settings, "read_committed")
+        # Chunks are known by their hashes. The marker of their transaction may still be on its way.
+        self.chunks = TopicReader(settings, "read_uncommitted")
+
+    def close(self) -> None:
+        self.records.close()
+        self.chunks.close()
+
+
+def _next(consumer: Consumer) -> Message:
+    """A message, or the mark of the partition's end."""
+    deadline = time.monotonic() + CALL_TIMEOUT
+    while (message := consumer.poll(1.0)) is None:
+        if time.monotonic() > deadline:
+            raise clients.failure(KafkaError._TIMED_OUT, "the broker sent no state in time")
+    if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+        raise KafkaException(error)
+    return message
 
 
 def _runs(offsets: list[int]) -> list[list[int]]:

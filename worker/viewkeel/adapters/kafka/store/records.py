@@ -5,7 +5,7 @@ from typing import TypeVar
 import msgspec
 
 from viewkeel.errors import StateError
-from viewkeel.pipeline.crash_guard import Suspicion
+from viewkeel.pipeline.commits.crash_guard import Suspicion
 from viewkeel.state.migrations import FORMAT_VERSION, Document, open_stored, require_known_format
 from viewkeel.state.snapshot import Manifest
 from viewkeel.wire.formats import Format
@@ -69,10 +69,6 @@ def decode_record(value: bytes, kind: type[_Record], source: str) -> _Record:
         raise StateError(f"{source} holds a record that cannot be read: {error}") from error
     require_known_format(version, source)
     return open_stored(_DOCUMENTS[kind], stored | {"version": FORMAT_VERSION}, version, kind)
-
-
-def stream_key(stream: str) -> bytes:
-    return STREAM_KEY_PREFIX + stream.encode()
 
 
 def chunk_key(stream: str, digest: bytes) -> bytes:

@@ -1,10 +1,10 @@
 """What the loop needs of durable storage. Kafka provides it, and so do a replay's files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from viewkeel.pipeline.crash_guard import Suspicion
+from viewkeel.pipeline.commits.crash_guard import Suspicion
 from viewkeel.pipeline.intake import Record
 from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.outputs import Output
@@ -23,9 +23,13 @@ class Commit:
 
     # The offset of the first message that is not accounted for.
     position: int
+    # The same, for each stream that is behind that or ahead of it.
+    bookmarks: Mapping[str, int] = field(default_factory=dict)
     outputs: list[Output] = field(default_factory=list)
     forwards: list[Forward] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
+    # The streams that are gone for good.
+    dropped: Set[str] = frozenset()
     suspicion: Suspicion = field(default_factory=Suspicion)
 
 
@@ -40,6 +44,13 @@ class Journal(Protocol):
 
     @property
     def position(self) -> int: ...
+
+    @property
+    def bookmarks(self) -> Mapping[str, int]: ...
+
+    @property
+    def obstacles(self) -> Mapping[str, str]:
+        """The streams that are known to be past serving, and why."""
 
     @property
     def manifests(self) -> Mapping[str, Manifest]:

@@ -1,22 +1,21 @@
 """The thread that works on one partition, and takes it over anew after any failure."""
 
-import gc
 import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 
 import structlog
 from confluent_kafka import KafkaError, KafkaException
 
 from viewkeel.adapters.kafka import clients
-from viewkeel.adapters.kafka.source import Source
+from viewkeel.adapters.kafka.partition.source import Source
 from viewkeel.errors import BrokerError, ViewkeelError
 from viewkeel.pipeline.base import BaseLoop
-from viewkeel.pipeline.observer import Observer
-
-# Given a partition, and whether Kafka rather than the work was to blame for the last failure.
-TakeOver = Callable[[int, bool], AbstractContextManager[tuple[Source, BaseLoop]]]
+from viewkeel.pipeline.commits.pace import Pace
+from viewkeel.pipeline.newcomers import KEY_ADVICE
+from viewkeel.pipeline.observer import Holdings, Observer
 
 _IDLE_POLL_SECONDS = 0.2
 _BUSY_POLL_SECONDS = 0.01
@@ -24,7 +23,34 @@ _BUSY_POLL_SECONDS = 0.01
 _FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 4.0
 _HEALTHY_AFTER_SECONDS = 10.0
+_RECENT_SECONDS = 600.0
 _FENCED = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
+
+
+@dataclass
+class Tenure:
+    """What a lane remembers from one takeover of its partition to the next."""
+
+    partition: int
+    pace: Pace = field(default_factory=Pace)
+    has_worked: bool = False
+    # Whether Kafka, rather than the work, was to blame for the last failure.
+    kafka_was_to_blame: bool = False
+    fenced_at: list[float] = field(default_factory=list)
+
+    @property
+    def recent_fencings(self) -> int:
+        self.fenced_at = [at for at in self.fenced_at if time.monotonic() - at < _RECENT_SECONDS]
+        return len(self.fenced_at)
+
+
+class RefusedError(BrokerError):
+    def __init__(self, error: KafkaError) -> None:
+        super().__init__(f"Kafka refuses the worker: {error.str()}")
+        self.code = error.code()
+
+
+TakeOver = Callable[[Tenure], AbstractContextManager[tuple[Source, BaseLoop]]]
 
 
 class Lane(threading.Thread):
@@ -32,14 +58,17 @@ class Lane(threading.Thread):
         self, partition: int, take_over: TakeOver, observer: Observer, previous: "Lane | None"
     ) -> None:
         super().__init__(name=f"partition-{partition}", daemon=True)
-        self._partition = partition
+        self.partition = partition
+        self._tenure = Tenure(partition)
         self._take_over = take_over
         self._observer = observer
         self._previous = previous
         self._log = structlog.get_logger().bind(partition=partition)
         self._kafka_error: KafkaError | None = None
+        self._reported = Holdings({})
         self.leaving = threading.Event()
-        self.memory_share = 1.0
+        # How far the partition is committed, once that is known.
+        self.position: int | None = None
         # Set if the whole worker must stop.
         self.failure: Exception | None = None
 
@@ -51,10 +80,8 @@ class Lane(threading.Thread):
         try:
             while not self.leaving.is_set():
                 began = time.monotonic()
-                self._observer.partition_state(self._partition, "restoring")
+                self._observer.partition_state(self.partition, "restoring")
                 self._attempt()
-                # A traceback may hold the old models and clients, and collections are rare.
-                gc.collect()
                 if time.monotonic() - began > _HEALTHY_AFTER_SECONDS:
                     pause = _FIRST_PAUSE_SECONDS
                 self.leaving.wait(pause)
@@ -62,22 +89,28 @@ class Lane(threading.Thread):
         except Exception as error:
             self.failure = error
         finally:
-            self._observer.partition_state(self._partition, "released")
+            self._observer.partition_state(self.partition, "released")
 
     def _attempt(self) -> None:
         last_error, self._kafka_error = self._kafka_error, None
+        self._tenure.kafka_was_to_blame = last_error is not None
         try:
-            with self._take_over(self._partition, last_error is not None) as (source, loop):
+            with self._take_over(self._tenure) as (source, loop):
                 # Only now, when the takeover has cleared the input of blame for it.
                 _stop_if_permanent(last_error)
+                self._tenure.has_worked = True
                 self._log.info("partition taken over", position=source.position)
-                self._observer.partition_state(self._partition, "working")
+                self._report(loop)
+                self._observer.partition_state(self.partition, "working")
                 self._work_guarded(source, loop)
         except KafkaException as exception:
             error = self._kafka_error = exception.args[0]
             _stop_if_permanent(last_error and error)
             self._log.warning("returning to the committed state", cause=error.str())
-            self._observer.commit_ended("fenced" if error.code() in _FENCED else "aborted", 0)
+            if is_fenced := error.code() in _FENCED:
+                self._tenure.fenced_at.append(time.monotonic())
+            self._observer.commit_ended(self.partition, "fenced" if is_fenced else "aborted", 0)
+            self._observer.partition_state(self.partition, "restoring")
 
     def _work_guarded(self, source: Source, loop: BaseLoop) -> None:
         try:
@@ -86,29 +119,35 @@ class Lane(threading.Thread):
             raise
         except Exception:
             self._log.exception("a step failed; returning to the committed state")
-        finally:
-            loop.release()
 
     def _work(self, source: Source, loop: BaseLoop) -> None:
         while not self.leaving.is_set():
             self._take_in(source, loop)
             loop.advance(caught_up=source.caught_up)
-            loop.tidy(self.memory_share)
-            self._observer.backlog(
-                self._partition, source.lag, loop.waiting_bytes, loop.resident_streams
-            )
-            self._observer.partition_turned(self._partition)
+            loop.tidy()
+            self._report(loop)
+            self._observer.partition_turned(self.partition)
         loop.finish()
+        self.position = loop.committed_position
 
     def _take_in(self, source: Source, loop: BaseLoop) -> None:
-        if delivery := source.poll(
-            _BUSY_POLL_SECONDS if loop.waiting_bytes else _IDLE_POLL_SECONDS
-        ):
+        timeout = _BUSY_POLL_SECONDS if self._reported.waiting_bytes else _IDLE_POLL_SECONDS
+        if delivery := source.poll(timeout, self._tenure.pace.commit_bytes):
             self._observer.consumed(len(delivery), sum(map(len, filter(None, delivery.values))))
             loop.accept(delivery)
         loop.skip_to(source.position)
 
+    def _report(self, loop: BaseLoop) -> None:
+        self.position, now, before = loop.committed_position, loop.holdings, self._reported
+        self._observer.holding(self.partition, now)
+        if now.set_aside != before.set_aside:
+            for stream, cause in now.set_aside.items() - before.set_aside.items():
+                self._log.error("stream set aside", stream=stream, cause=cause)
+        if now.look_keyed_by_item and not before.look_keyed_by_item:
+            self._log.warning("messages seem to be keyed by item id", remedy=KEY_ADVICE)
+        self._reported = now._replace(set_aside=dict(now.set_aside))
+
 
 def _stop_if_permanent(error: KafkaError | None) -> None:
     if error and clients.is_permanent(error):
-        raise BrokerError(f"Kafka refuses the worker: {error.str()}")
+        raise RefusedError(error)

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 
 import structlog
 
-from viewkeel.adapters.kafka.disk_cache import DiskCache
-from viewkeel.adapters.kafka.source import Source
+from viewkeel.adapters.kafka.partition.disk_cache import DiskCache
+from viewkeel.adapters.kafka.partition.resuming import Resumption
+from viewkeel.adapters.kafka.partition.source import Source
 from viewkeel.adapters.kafka.store.claims import Claims
 from viewkeel.adapters.kafka.store.ledger import Ledger
-from viewkeel.adapters.kafka.store.records import Progress
+from viewkeel.adapters.kafka.store.records import Owner, Progress
 from viewkeel.adapters.kafka.transactions import Transactor
-from viewkeel.pipeline.crash_guard import Suspicion
-from viewkeel.pipeline.journal import Commit
+from viewkeel.pipeline.commits.crash_guard import Suspicion
+from viewkeel.pipeline.commits.journal import Commit
 from viewkeel.pipeline.observer import Observer
 from viewkeel.state.snapshot import Manifest, Snapshot
 
@@ -22,7 +23,8 @@ class KafkaJournal:
     def __init__(
         self,
         source: Source,
-        input_topic_id: str,
+        resumption: Resumption,
+        owner: Owner,
         transactor: Transactor,
         ledger: Ledger,
         claims: Claims,
@@ -31,14 +33,22 @@ class KafkaJournal:
     ) -> None:
         self.topic, self.partition = source.topic, source.partition
         self._source = source
-        self._input_topic_id = input_topic_id
+        self._owner = owner
         self._transactor = transactor
         self._ledger = ledger
         self._claims = claims
         self._disk = disk
         self._observer = observer
-        self.suspicion = ledger.progress.suspicion if ledger.progress else Suspicion()
-        self.position = self._resume()
+        progress = ledger.progress
+        # Where the brokers give no id just now, the last that they gave is kept.
+        self._topic_id = source.topic_id or (progress.input_topic_id if progress else "")
+        self.suspicion = progress.suspicion if progress else Suspicion()
+        self.position = resumption.position
+        self.bookmarks: Mapping[str, int] = resumption.bookmarks
+        self.obstacles = resumption.obstacles | {
+            name: f"{cause}; replace the stream with `viewkeel model import`, or reset it"
+            for name, cause in ledger.unreadable.items()
+        }
 
     @property
     def manifests(self) -> Mapping[str, Manifest]:
@@ -61,19 +71,28 @@ class KafkaJournal:
         transactor = self._transactor
         snapshots = {snapshot.manifest.stream: snapshot for snapshot in commit.snapshots}
         newcomers = snapshots.keys() - self.manifests.keys()
+        progress = Progress(self._topic_id, commit.position, commit.suspicion, self._owner)
         with transactor.transaction():
-            transactor.publish(commit.outputs)
+            # The state first: however long it takes, readers of the outputs do not wait for it.
+            written = self._ledger.write(transactor, dict.fromkeys(commit.dropped) | snapshots)
+            self._ledger.write_progress(transactor, progress, commit.bookmarks)
+            transactor.publish(commit.outputs, self._owner.output_format)
             for home, (key, value, headers, _) in commit.forwards:
                 transactor.send("input", partition=home, key=key, value=value, headers=headers)
-            written = self._ledger.write(transactor, snapshots)
-            progress = Progress(self._input_topic_id, commit.position, commit.suspicion, None)
-            self._ledger.write_progress(transactor, progress)
-            self._source.send_position(transactor, commit.position)
-        self.position, self.suspicion = commit.position, commit.suspicion
-        self._observer.commit_ended("committed", written)
+            self._source.confirm()
+        self.position, self.bookmarks = commit.position, commit.bookmarks
+        self.suspicion = commit.suspicion
+        self._observer.commit_ended(self.partition, "committed", written)
         for stream in newcomers:
             _log.info("stream started", stream=stream, lineage=self.manifests[stream].lineage)
             self._disk.set_aside(self.manifests[stream])
+        for stream in commit.dropped:
+            _log.info("stream dropped, having learned nothing", stream=stream)
+            self._disk.remove(stream)
+
+    def commit_nothing(self, suspicion: Suspicion) -> None:
+        """Put on record who has the partition, and where it stands."""
+        self.commit(Commit(self.position, self.bookmarks, suspicion=suspicion))
 
     @property
     def is_saving(self) -> bool:
@@ -81,17 +100,3 @@ class KafkaJournal:
 
     def checkpoint(self, snapshot: Snapshot) -> None:
         self._disk.store(snapshot)
-
-    def _resume(self) -> int:
-        progress, source = self._ledger.progress, self._source
-        wanted = progress.position if progress else source.group_position()
-        if progress is None and wanted is not None:
-            source.require_accepted("has been read before, but the commit records are gone")
-        elif progress and progress.input_topic_id != self._input_topic_id:
-            source.require_accepted("belongs to a topic that was deleted and created again")
-            wanted = None
-        self.position = source.start(wanted)
-        if progress and (wanted is None or wanted != self.position):
-            _log.warning("input change accepted", partition=self.partition, position=self.position)
-            self.commit(Commit(self.position))
-        return self.position

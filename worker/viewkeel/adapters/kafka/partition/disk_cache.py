@@ -1,34 +1,52 @@
 """A partition's checkpoints. Kafka has the state, so a failing disk only slows a restart."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import structlog
 
-from viewkeel.adapters.checkpoints import begin_checkpoint, checkpoint_path, read_checkpoint
+from viewkeel.adapters.checkpoints import (
+    begin_checkpoint,
+    checkpoint_path,
+    read_checkpoint,
+    remove_unfinished,
+)
 from viewkeel.errors import StateError
 from viewkeel.pipeline.observer import Observer
 from viewkeel.state.snapshot import Manifest, Snapshot
 
+_PATIENCE_SECONDS = 3.0
+
 _log = structlog.get_logger()
+
+
+def prepare_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        remove_unfinished(folder)
+    except OSError as error:
+        _log.warning("the state folder cannot be written; restarts will be slow", cause=str(error))
 
 
 class DiskCache:
     """A busy disk can take seconds to sync, so a thread waits for it, one checkpoint at a time."""
 
-    def __init__(self, folder: Path, observer: Observer) -> None:
+    def __init__(self, folder: Path, partition: int, observer: Observer) -> None:
         self._folder = folder
+        self._partition = partition
         self._observer = observer
         self._finishing: threading.Thread | None = None
+        self._overdue_at = 0.0
 
     def find(self, manifest: Manifest) -> Snapshot | None:
         if self._finishing and self._finishing.name == manifest.stream:
             self.wait()
         try:
             snapshot = read_checkpoint(checkpoint_path(self._folder, manifest.stream)).snapshot
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         except (StateError, OSError) as error:
             _log.warning("checkpoint unusable", stream=manifest.stream, cause=str(error))
@@ -37,6 +55,9 @@ class DiskCache:
 
     def store(self, snapshot: Snapshot) -> None:
         self.wait()
+        if self.is_busy:
+            return
+        self._overdue_at = time.monotonic() + _PATIENCE_SECONDS
         stream = snapshot.manifest.stream
         with self._tolerating_failure(stream):
             finish = begin_checkpoint(checkpoint_path(self._folder, stream), snapshot)
@@ -57,18 +78,24 @@ class DiskCache:
             path=str(kept),
         )
 
+    def remove(self, stream: str) -> None:
+        self.wait()
+        with suppress(OSError):
+            checkpoint_path(self._folder, stream).unlink()
+
     @property
     def is_busy(self) -> bool:
         return bool(self._finishing and self._finishing.is_alive())
 
     def wait(self) -> None:
+        """A disk that hangs is not waited for: its checkpoints are skipped."""
         if self._finishing:
-            self._finishing.join()
+            self._finishing.join(max(0.0, self._overdue_at - time.monotonic()))
 
     def _finish(self, finish: Callable[[], None], stream: str, size: int) -> None:
         with self._tolerating_failure(stream):
             finish()
-            self._observer.checkpointed(size)
+            self._observer.checkpointed(self._partition, size)
 
     @contextmanager
     def _tolerating_failure(self, stream: str) -> Iterator[None]:
@@ -76,4 +103,4 @@ class DiskCache:
             yield
         except OSError as error:
             _log.warning("checkpoint not written", stream=stream, cause=str(error))
-            self._observer.checkpointed(None)
+            self._observer.checkpointed(self._partition, None)

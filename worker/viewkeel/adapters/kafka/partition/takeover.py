@@ -1,0 +1,135 @@
+"""Taking over a partition: fence its last owner, then read what that owner committed."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import structlog
+
+from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.partition.disk_cache import DiskCache
+from viewkeel.adapters.kafka.partition.journal import KafkaJournal
+from viewkeel.adapters.kafka.partition.lane import Tenure
+from viewkeel.adapters.kafka.partition.resuming import position_within, resume
+from viewkeel.adapters.kafka.partition.source import Source
+from viewkeel.adapters.kafka.resources import buffer_bytes
+from viewkeel.adapters.kafka.store.claims import Claims
+from viewkeel.adapters.kafka.store.follower import Follower
+from viewkeel.adapters.kafka.store.ledger import Ledger
+from viewkeel.adapters.kafka.store.reader import Readers
+from viewkeel.adapters.kafka.store.records import Owner
+from viewkeel.adapters.kafka.topics import ACCEPT_HINT
+from viewkeel.adapters.kafka.transactions import Transactor
+from viewkeel.adapters.kafka.watch import InputWatch
+from viewkeel.config import Settings
+from viewkeel.errors import SettingsError, StateError
+from viewkeel.pipeline.base import BaseLoop
+from viewkeel.pipeline.commits.crash_guard import CrashGuard, Suspicion
+from viewkeel.pipeline.commits.journal import Commit
+from viewkeel.pipeline.loop import Loop
+from viewkeel.pipeline.memory.budget import Budget, budget_bytes
+from viewkeel.pipeline.observer import Observer
+from viewkeel.pipeline.queries import QueryLoop
+
+# A rebalance or a freeze fences a read-only worker once or twice. Only another group keeps on.
+_MOST_FENCINGS = 3
+_ONE_GROUP = "give all its workers one group_id, or give these another topic_prefix"
+
+_log = structlog.get_logger()
+
+
+class Takeovers:
+    """Holds what all of a worker's partitions share."""
+
+    def __init__(self, settings: Settings, observer: Observer, watch: InputWatch) -> None:
+        self._settings = settings
+        self._observer = observer
+        self._watch = watch
+        self._owner = Owner(clients.group_of(settings), time.time(), settings.output_format)
+        self._budget = Budget(budget_bytes(settings))
+        self._buffer_bytes = buffer_bytes(self._budget.limit, watch.identity.partitions)
+        self._readers = Readers(settings)
+        self._claims = Claims(settings, self._readers.records)
+        self._follower = Follower(settings, observer, self._claims, self._readers)
+
+    def __call__(self, tenure: Tenure) -> AbstractContextManager[tuple[Source, BaseLoop]]:
+        return self._to_answer(tenure) if self._settings.read_only else self._to_learn(tenure)
+
+    @contextmanager
+    def _to_learn(self, tenure: Tenure) -> Iterator[tuple[Source, BaseLoop]]:
+        settings, observer = self._settings, self._observer
+        with ExitStack() as stack:
+            source, transactor = self._fence(stack, tenure)
+            ledger = Ledger(settings, tenure.partition, self._readers)
+            last = ledger.progress.owner if ledger.progress else None
+            self._require_no_rival(last, tenure)
+            found = resume(source, ledger, accept_change=settings.accept_input_change)
+            disk = DiskCache(Path(settings.state_dir or ""), tenure.partition, observer)
+            stack.callback(disk.wait)
+            parts = (transactor, ledger, self._claims, disk, observer)
+            journal = KafkaJournal(source, found, self._owner, *parts)
+            if found.change or found.bookmarks != ledger.bookmarks:
+                _log.warning("input change accepted", partition=tenure.partition, at=found.position)
+                journal.commit_nothing(Suspicion())
+            elif tenure.kafka_was_to_blame and journal.suspicion.crashes:
+                journal.commit_nothing(Suspicion())
+            elif not self._is_like(last):
+                journal.commit_nothing(journal.suspicion)
+            guard = CrashGuard(journal.suspicion, journal.position)
+            loop = Loop(journal, settings, observer, time.time, guard, self._budget, tenure.pace)
+            stack.callback(loop.release)
+            source.start(loop.open())
+            yield source, loop
+
+    @contextmanager
+    def _to_answer(self, tenure: Tenure) -> Iterator[tuple[Source, BaseLoop]]:
+        if tenure.recent_fencings >= _MOST_FENCINGS:
+            raise SettingsError(
+                f"read-only workers of another group keep taking {self._watch.topic}; {_ONE_GROUP}"
+            )
+        with ExitStack() as stack:
+            source, transactor = self._fence(stack, tenure)
+            recorded, (low, high) = source.group_position(), source.bounds()
+            position, change = position_within(low if recorded is None else recorded, low, high)
+            if change and not self._settings.accept_input_change:
+                place = f"partition {tenure.partition} of {source.topic}"
+                raise StateError(f"{place} {change}; {ACCEPT_HINT}")
+            source.start(position)
+            commit = partial(self._commit_answers, source, transactor)
+            parts = (self._observer, time.time, self._follower)
+            yield source, QueryLoop(source.topic, tenure.partition, *parts, position, commit)
+
+    def _fence(self, stack: ExitStack, tenure: Tenure) -> tuple[Source, Transactor]:
+        settings, partition, size = self._settings, tenure.partition, self._buffer_bytes
+        # Made first, so that it connects while the transactor starts.
+        source = stack.enter_context(closing(Source(settings, self._watch, partition, size)))
+        transactor = Transactor(settings, self._watch.kind, partition, tenure.pace.timeout, size)
+        return source, stack.enter_context(closing(transactor))
+
+    def _is_like(self, last: Owner | None) -> bool:
+        own = self._owner
+        return last is not None and (last.group, last.output_format) == (
+            own.group,
+            own.output_format,
+        )
+
+    def _require_no_rival(self, last: Owner | None, tenure: Tenure) -> None:
+        """Of two groups that take a partition from each other, the later one stops."""
+        own = self._owner
+        if last and last.group != own.group and tenure.has_worked:
+            if last.started < own.started:
+                raise SettingsError(
+                    f"group {last.group!r} is working on {self._watch.topic} too, and fences this "
+                    f"worker's group {own.group!r}; {_ONE_GROUP}"
+                )
+            _log.warning("another group took this partition", group=last.group, remedy=_ONE_GROUP)
+
+    def _commit_answers(self, source: Source, transactor: Transactor, commit: Commit) -> None:
+        with transactor.transaction():
+            # First, so that readers of the labels do not wait while a coordinator is away.
+            source.send_position(transactor, commit.position)
+            transactor.publish(commit.outputs, self._owner.output_format)
+            source.confirm()
+        self._observer.commit_ended(source.partition, "committed", 0)

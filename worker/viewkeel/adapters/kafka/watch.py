@@ -1,0 +1,109 @@
+"""Asks the brokers about the topic being read: is it the same one, and where does it end?"""
+
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AclOperation, OffsetSpec  # type: ignore[attr-defined]
+
+from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.patience import ask
+from viewkeel.adapters.kafka.topics import (
+    ACCEPT_HINT,
+    Kind,
+    TopicIdentity,
+    identity_of,
+    same_topic,
+    topic,
+)
+from viewkeel.config import Settings
+from viewkeel.errors import StateError
+
+_TIMEOUT = 2.0
+
+
+class InputWatch:
+    """Shared by a worker's partitions."""
+
+    def __init__(self, settings: Settings, source: Kind, identity: TopicIdentity) -> None:
+        self.kind, self.topic, self.identity = source, topic(settings, source), identity
+        self._settings = settings
+        self._admin = clients.admin(settings, lambda _error: None)
+        self._confirmed_at = 0.0
+        self._partitions = identity.partitions
+        self._asking = threading.Lock()
+
+    def brokers(self) -> int:
+        return len(ask(lambda timeout: self._admin.list_topics(self.topic, timeout)).brokers)
+
+    def confirm(self, read_at: float) -> None:
+        """Raise unless what was read up to that moment came from this very topic.
+
+        A consumer goes on at its old offset in a topic that was created again, and says nothing.
+        """
+        with self._asking:
+            if self._confirmed_at < read_at:
+                ask(self._describe)
+
+    def check(self) -> None:
+        """Raise if the topic has changed in any way that needs an operator."""
+        self.confirm(time.monotonic())
+        if self._partitions > self.identity.partitions and not self._settings.read_only:
+            raise StateError(f"{self.topic} was given more partitions; {ACCEPT_HINT}")
+
+    def ends(self, partitions: Iterable[int]) -> dict[int, int]:
+        """Of those partitions whose leaders answer."""
+        self._admin.poll(0)
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        wanted = {TopicPartition(self.topic, p): latest for p in partitions}
+        level = IsolationLevel.READ_COMMITTED
+        answers = self._admin.list_offsets(wanted, isolation_level=level, request_timeout=_TIMEOUT)
+        return {
+            place.partition: answer.result().offset
+            for place, answer in answers.items()
+            if not answer.exception()
+        }
+
+    def unwritable(self, kinds: Iterable[Kind]) -> list[str]:
+        """The topics that the brokers say this login may not write to."""
+        names = TopicCollection([topic(self._settings, kind) for kind in kinds])
+        answers = self._admin.describe_topics(
+            names, include_authorized_operations=True, request_timeout=_TIMEOUT
+        )
+        return [
+            name
+            for name, answer in answers.items()
+            if answer.exception() or _forbids_writing(answer.result().authorized_operations)
+        ]
+
+    def _describe(self, timeout: float) -> None:
+        asked_at, names = time.monotonic(), TopicCollection([self.topic])
+        self._admin.poll(0)
+        answers = self._admin.describe_topics(names, request_timeout=timeout)
+        found = identity_of(_result(answers[self.topic]))
+        if not same_topic(found.id, self.identity.id):
+            way_on = "start the worker again" if self._settings.read_only else ACCEPT_HINT
+            raise StateError(f"{self.topic} was deleted and created again; {way_on}")
+        self._confirmed_at, self._partitions = asked_at, found.partitions
+
+
+def _forbids_writing(allowed: list[AclOperation] | None) -> bool:
+    """Some services do not say what is allowed."""
+    return bool(allowed and AclOperation.WRITE not in allowed)
+
+
+def _result(answer: Future[Any]) -> Any:
+    """`Future.result` would raise its own exception, and so tie it to the callers in a cycle."""
+    if error := answer.exception():
+        cause = error.args[0] if isinstance(error, KafkaException) else KafkaError(KafkaError._FAIL)
+        raise KafkaException(cause)
+    return answer.result()

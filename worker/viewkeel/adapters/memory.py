@@ -1,0 +1,34 @@
+"""How much memory this process may use: its container's limit, or else the machine's."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_CGROUP, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# By the controllers that a line of the membership names: cgroup v2, and v1.
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+# A view is held twice while it is loaded or applied, and Python and the Kafka clients need some.
+_BUDGET_SHARE = 4
+
+
+def default_budget_mb() -> int:
+    return memory_limit() // _BUDGET_SHARE // 2**20
+
+
+def memory_limit(cgroup: Path = _CGROUP, membership: Path = _MEMBERSHIP) -> int:
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for path in _limit_files(cgroup, membership):
+        # A group may have no such file, or the limit "max".
+        with suppress(OSError, ValueError):
+            limits.append(int(path.read_text()))
+    return min(limits)
+
+
+def _limit_files(cgroup: Path, membership: Path) -> Iterator[Path]:
+    """Of the process's own group and of those above it, any of which may set a limit."""
+    lines = membership.read_text().splitlines() if membership.exists() else []
+    for _, controller, group in (line.split(":", 2) for line in lines):
+        if name := _LIMIT_FILES.get(controller):
+            own = Path(group.lstrip("/"))
+            yield from (cgroup / controller / folder / name for folder in (own, *own.parents))

@@ -1,0 +1,1 @@
+"""Which streams are in memory, under one budget for the whole worker."""

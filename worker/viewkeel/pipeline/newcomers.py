@@ -1,0 +1,142 @@
+"""Which streams a partition has room for. Those that never learn make way, and in time expire.
+
+The usual cause of very many is a producer that keys each message by its item's id.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from itertools import islice, takewhile
+
+from viewkeel import limits
+from viewkeel.config import Settings
+from viewkeel.errors import InputError, SettingsError
+from viewkeel.model.catalogue import create_model
+from viewkeel.pipeline.commits.bookmarks import Bookmarks
+from viewkeel.pipeline.commits.journal import Journal
+from viewkeel.pipeline.memory.residents import Residents
+from viewkeel.pipeline.outbox import Outbox
+from viewkeel.pipeline.stream import Stream
+from viewkeel.state.snapshot import new_lineage
+from viewkeel.wire.outputs import Stamp
+from viewkeel.wire.rows import Rows
+
+KEY_ADVICE = "the key names the stream, so give all of a stream's items one key, not each its own"
+# So many streams of one item each look like that mistake; far fewer, if the key is the item's id.
+_SUSPICIOUS_STREAMS, _SUSPICIOUS_NAMESAKES = 200, 10
+_CANDIDATES = 64
+# At the limit, lone rows that follow each other faster than this are a flood.
+_FLOOD_SECONDS = 1.0
+
+
+class Newcomers:
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Settings,
+        clock: Callable[[], float],
+        outbox: Outbox,
+        streams: Residents,
+        bookmarks: Bookmarks,
+    ) -> None:
+        self._journal = journal
+        self._settings = settings
+        self._streams = streams
+        self._outbox = outbox
+        self._clock = clock
+        self._set_aside = bookmarks.set_aside
+        self._count = len(journal.manifests)
+        stored = {
+            name: manifest.unlearned_since
+            for name, manifest in journal.manifests.items()
+            if manifest.unlearned_since is not None
+        }
+        # When each stream that has learned nothing last changed, earliest first.
+        self.unlearned = OrderedDict(sorted(stored.items(), key=lambda item: item[1]))
+        self._lone: set[str] = set()
+        self._namesakes: set[str] = set()
+        self._turned_away: OrderedDict[str, None] = OrderedDict()
+        self._crowded_at = -_FLOOD_SECONDS
+
+    @property
+    def look_keyed_by_item(self) -> bool:
+        return (
+            len(self._lone) >= _SUSPICIOUS_STREAMS or len(self._namesakes) >= _SUSPICIOUS_NAMESAKES
+        )
+
+    def new(self, name: str, rows: Rows) -> Stream:
+        """A stream for these rows, which is one of the partition's only once it is `welcome`."""
+        if self._count >= self._settings.max_streams:
+            self._require_place(name, rows)
+        try:
+            model = create_model(rows.mode, self._settings.spec_for(name))
+        except SettingsError as error:
+            remedy = "send it under a key whose method serves this mode"
+            raise InputError(str(error), "wrong-mode", remedy) from None
+        return Stream(name, model, new_lineage(), self._settings, self._streams.arrivals)
+
+    def welcome(self, stream: Stream, rows: Rows) -> None:
+        if self._count >= self._settings.max_streams and (idlest := self._idlest()):
+            self._drop(idlest)
+        self._count += 1
+        if len(rows) == 1:
+            self._lone.add(stream.name)
+            if str(rows.ids[0]) == stream.name:
+                self._namesakes.add(stream.name)
+
+    def grew(self, name: str) -> None:
+        """The stream has had a second message."""
+        self._lone.discard(name)
+        self._namesakes.discard(name)
+
+    def note(self, stream: Stream) -> None:
+        """The stream has changed."""
+        self.unlearned.pop(stream.name, None)
+        if not stream.model.has_learned:
+            self.unlearned[stream.name] = self._clock()
+
+    def expire(self) -> None:
+        idle_from = self._clock() - self._settings.unlearned_timeout
+        idle = takewhile(lambda name: self.unlearned[name] <= idle_from, self.unlearned)
+        for name in list(idle):
+            if not self._has_waiting_rows(name):
+                self._drop(name)
+
+    def _require_place(self, name: str, rows: Rows) -> None:
+        """Each stream leaves a claim behind for good, so a flood of lone rows gets no places."""
+        now, most = self._clock(), self._settings.max_streams
+        is_flood, self._crowded_at = now - self._crowded_at < _FLOOD_SECONDS, now
+        looks_real = len(rows) > 1 or name in self._turned_away or not is_flood
+        if looks_real and self._idlest():
+            return
+        self._turned_away[name] = None
+        if len(self._turned_away) > most + _CANDIDATES:
+            self._turned_away.popitem(last=False)
+        remedy = KEY_ADVICE if 2 * len(self.unlearned) > most else "raise max_streams"
+        limits.require_at_most(most, self._count + 1, "streams in a partition", remedy)
+
+    def _idlest(self) -> str | None:
+        """A stream that can go at no cost, or at that of one item's label."""
+        for name in islice(self.unlearned, _CANDIDATES):
+            if not self._has_waiting_rows(name) or (name in self._lone and name in self._streams):
+                return name
+        return None
+
+    def _has_waiting_rows(self, name: str) -> bool:
+        stream = self._streams.peek(name)
+        has_rows = stream.size if stream else self._journal.manifests[name].waiting
+        return bool(has_rows) or name in self._set_aside
+
+    def _drop(self, name: str) -> None:
+        if stream := self._streams.peek(name):
+            error = InputError("its stream, of one item, made way for another", "limit", KEY_ADVICE)
+            self._outbox.refuse_rows(name, stream.waiting(), error)
+            stamp = stream.stamp
+        else:
+            manifest = self._journal.manifests[name]
+            stamp = Stamp(stream=name, lineage=manifest.lineage, step=manifest.step)
+        if stamp.step:
+            self._outbox.add_reset(stamp)
+        self._streams.drop(name)
+        self.grew(name)
+        del self.unlearned[name]
+        self._count -= 1
