@@ -92,26 +92,27 @@ def consumer(settings: Settings, own: Config | None = None, *, member: bool = Fa
     return _build(Consumer if member else _Outsider, settings, config, member)
 
 
-def admin(
-    settings: Settings, on_error: Callable[[KafkaError], None], log: logging.Logger | None = None
-) -> AdminClient:
-    own = {"logger": log} if log else {"log_level": 0}
+def admin(settings: Settings, own: Config) -> AdminClient:
     # This is a command's first client: without a token now, it stops with the cause.
     token_login(settings)
-    return _build(AdminClient, settings, {"error_cb": on_error, **own})
+    return _build(AdminClient, settings, own)
 
 
 def group_of(settings: Settings) -> str:
     return (settings.group_id or settings.topic_prefix) + ("-readers" if settings.read_only else "")
 
 
-def send(client: Producer, topic: str, **message: Any) -> None:
-    """Produce, waiting for room in the client's queue."""
+def send(
+    client: Producer, topic: str, waiting: Callable[[], None] | None = None, **message: Any
+) -> None:
+    """Produce, waiting for room in the client's queue. Meanwhile `waiting` may raise."""
     while True:
         try:
             return client.produce(topic, **message)
         except BufferError:
             client.poll(0.01)
+        if waiting:
+            waiting()
 
 
 @contextmanager

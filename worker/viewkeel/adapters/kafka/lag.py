@@ -43,8 +43,9 @@ class LagMeter(threading.Thread):
 
     def _measure(self) -> None:
         try:
+            self._watch.count_brokers()
             if partitions := self._positions().keys():
-                ends = self._watch.ends(partitions)
+                ends = self._watch.find_ends(partitions)
                 for partition, position in self._positions().items():
                     if partition in ends:
                         self._observer.measured(partition, position, ends[partition])

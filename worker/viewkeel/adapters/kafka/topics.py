@@ -62,7 +62,9 @@ class Topics:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._diagnosis = Diagnosis(settings)
-        self._admin = clients.admin(settings, self._diagnosis.note, self._diagnosis)
+        self._admin = clients.admin(
+            settings, {"error_cb": self._diagnosis.note, "logger": self._diagnosis}
+        )
 
     def partitions_of(self, kind: Kind) -> int | None:
         """None if there is no such topic; an error if it may only be hidden from this user."""

@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
-from viewkeel.adapters.kafka.patience import ALERT_CLIENT
+from viewkeel.adapters.kafka.patience import BULK_CLIENT, Departures, Patience
 from viewkeel.adapters.kafka.topics import Kind, topic
 from viewkeel.config import Settings
 from viewkeel.wire.formats import Format, headers_for
@@ -27,6 +27,7 @@ _TOPIC_OF: dict[type, Kind] = {
 # With the group's coordinator gone, librdkafka waits for it for ever. A new client finds the next.
 _OFFSETS_TIMEOUT = 4.0
 _HANG_SECONDS = 1.0
+_LOOK_SECONDS = 0.25
 _SMALLEST_QUEUE_BYTES = 2 * 2**20
 # These say only that something else went wrong first.
 _CONSEQUENCES = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT, KafkaError._STATE}
@@ -45,10 +46,12 @@ class Transactor:
         partition: int,
         timeout: float = 2 * CALL_TIMEOUT,
         queue_bytes: int = 32 * 2**20,
+        departures: Departures | None = None,
     ) -> None:
         """Fences the partition's earlier owner, and settles the transaction that it left open."""
         self._settings = settings
-        own = ALERT_CLIENT | {
+        self._patience = Patience(departures)
+        own = BULK_CLIENT | {
             # Not by group: two groups on one prefix must fence each other, as they share the state.
             "transactional.id": f"{topic(settings, source)}-{partition}",
             "transaction.timeout.ms": int(timeout * 1000),
@@ -60,7 +63,7 @@ class Transactor:
         self._failures: list[KafkaError] = []
         self._producer = clients.producer(settings, own)
         self._timeout = float(settings.kafka.get("transaction.timeout.ms", 1000 * timeout)) / 1000
-        _retrying(self._producer.init_transactions, CALL_TIMEOUT)
+        self._retrying(self._producer.init_transactions, CALL_TIMEOUT)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -68,7 +71,7 @@ class Transactor:
             with clients.plain_errors():
                 self._producer.begin_transaction()
                 yield
-                _retrying(self._producer.commit_transaction, self._timeout)
+                self._retrying(self._producer.commit_transaction, self._timeout)
         except KafkaException as error:
             if error.args[0].code() in _CONSEQUENCES:
                 self._raise_cause()
@@ -78,7 +81,9 @@ class Transactor:
         self, kind: Kind, on_delivery: Callable[[Message], None] | None = None, **message: Any
     ) -> None:
         report = partial(_delivered, self._failures, on_delivery)
-        clients.send(self._producer, topic(self._settings, kind), on_delivery=report, **message)
+        name, began = topic(self._settings, kind), time.monotonic()
+        waiting = partial(self._patience.require, began)
+        clients.send(self._producer, name, waiting, on_delivery=report, **message)
 
     def publish(self, outputs: Iterable[Output], form: Format) -> None:
         for output in outputs:
@@ -88,18 +93,38 @@ class Transactor:
 
     def send_position(self, position: TopicPartition, group: Any) -> None:
         call = partial(self._producer.send_offsets_to_transaction, [position], group)
-        _retrying(call, _OFFSETS_TIMEOUT)
+        self._retrying(call, _OFFSETS_TIMEOUT)
 
     def flush(self) -> None:
         """Raises unless the broker has taken all that was sent."""
-        if self._producer.flush(self._timeout):
-            raise clients.failure(KafkaError._TIMED_OUT, "the broker did not take it all in time")
+        began = time.monotonic()
+        while self._producer.flush(_LOOK_SECONDS):
+            self._keep_waiting(began, self._timeout)
         if self._failures:
             raise KafkaException(self._failures[0])
 
     def close(self) -> None:
         """Unsent messages would hold up the producer's end."""
         self._producer.purge(blocking=False)
+
+    def _retrying(self, call: Callable[[float], None], timeout: float) -> None:
+        """These calls resume where they timed out. They have been seen to ignore their timeout."""
+        outcome: SimpleQueue[KafkaError | None] = SimpleQueue()
+        began = time.monotonic()
+        threading.Thread(target=_call_until, args=(call, timeout, outcome), daemon=True).start()
+        while True:
+            try:
+                error = outcome.get(timeout=_LOOK_SECONDS)
+                break
+            except Empty:
+                self._keep_waiting(began, timeout + _HANG_SECONDS)
+        if error:
+            raise KafkaException(error)
+
+    def _keep_waiting(self, began: float, timeout: float) -> None:
+        self._patience.require(began)
+        if time.monotonic() > began + timeout:
+            raise clients.failure(KafkaError._TIMED_OUT, "the brokers did not answer in time")
 
     def _raise_cause(self) -> None:
         """A client whose transaction has failed answers any call with the reason."""
@@ -117,18 +142,6 @@ def _delivered(
         failures.append(error)
     elif on_delivery:
         on_delivery(message)
-
-
-def _retrying(call: Callable[[float], None], timeout: float) -> None:
-    """These calls resume where they timed out. They have been seen to ignore their timeout."""
-    outcome: SimpleQueue[KafkaError | None] = SimpleQueue()
-    threading.Thread(target=_call_until, args=(call, timeout, outcome), daemon=True).start()
-    try:
-        error = outcome.get(timeout=timeout + _HANG_SECONDS)
-    except Empty:
-        raise clients.failure(KafkaError._TIMED_OUT, "a call to the client hangs") from None
-    if error:
-        raise KafkaException(error)
 
 
 def _call_until(

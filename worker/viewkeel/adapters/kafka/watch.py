@@ -16,7 +16,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AclOperation, OffsetSpec  # type: ignore[attr-defined]
 
 from viewkeel.adapters.kafka import clients
-from viewkeel.adapters.kafka.patience import ask
+from viewkeel.adapters.kafka.patience import LIGHT_CLIENT, Departures, Patience
 from viewkeel.adapters.kafka.topics import (
     ACCEPT_HINT,
     Kind,
@@ -37,13 +37,18 @@ class InputWatch:
     def __init__(self, settings: Settings, source: Kind, identity: TopicIdentity) -> None:
         self.kind, self.topic, self.identity = source, topic(settings, source), identity
         self._settings = settings
-        self._admin = clients.admin(settings, lambda _error: None)
+        self._admin = clients.admin(settings, LIGHT_CLIENT | {"log_level": 0})
+        self.departures = Departures()
+        # By partition, where it was last seen to end.
+        self.ends: dict[int, int] = {}
         self._confirmed_at = 0.0
         self._partitions = identity.partitions
         self._asking = threading.Lock()
 
-    def brokers(self) -> int:
-        return len(ask(lambda timeout: self._admin.list_topics(self.topic, timeout)).brokers)
+    def count_brokers(self) -> int:
+        nodes = Patience().ask(self._describe_cluster).nodes
+        self.departures.note({node.id for node in nodes})
+        return len(nodes)
 
     def confirm(self, read_at: float) -> None:
         """Raise unless what was read up to that moment came from this very topic.
@@ -52,7 +57,7 @@ class InputWatch:
         """
         with self._asking:
             if self._confirmed_at < read_at:
-                ask(self._describe)
+                Patience().ask(self._describe)
 
     def check(self) -> None:
         """Raise if the topic has changed in any way that needs an operator."""
@@ -60,18 +65,19 @@ class InputWatch:
         if self._partitions > self.identity.partitions and not self._settings.read_only:
             raise StateError(f"{self.topic} was given more partitions; {ACCEPT_HINT}")
 
-    def ends(self, partitions: Iterable[int]) -> dict[int, int]:
+    def find_ends(self, partitions: Iterable[int]) -> dict[int, int]:
         """Of those partitions whose leaders answer."""
         self._admin.poll(0)
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         wanted = {TopicPartition(self.topic, p): latest for p in partitions}
         level = IsolationLevel.READ_COMMITTED
         answers = self._admin.list_offsets(wanted, isolation_level=level, request_timeout=_TIMEOUT)
-        return {
+        self.ends = {
             place.partition: answer.result().offset
             for place, answer in answers.items()
             if not answer.exception()
         }
+        return self.ends
 
     def unwritable(self, kinds: Iterable[Kind]) -> list[str]:
         """The topics that the brokers say this login may not write to."""
@@ -84,6 +90,9 @@ class InputWatch:
             for name, answer in answers.items()
             if answer.exception() or _forbids_writing(answer.result().authorized_operations)
         ]
+
+    def _describe_cluster(self, timeout: float) -> Any:
+        return _result(self._admin.describe_cluster(request_timeout=timeout))
 
     def _describe(self, timeout: float) -> None:
         asked_at, names = time.monotonic(), TopicCollection([self.topic])

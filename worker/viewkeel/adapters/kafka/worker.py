@@ -7,6 +7,7 @@ import gc
 import threading
 import time
 from collections.abc import Iterable
+from math import inf
 
 import structlog
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
@@ -15,7 +16,7 @@ from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.lag import GroupOffsets, LagMeter
 from viewkeel.adapters.kafka.partition.lane import Lane, RefusedError
 from viewkeel.adapters.kafka.partition.takeover import Takeovers
-from viewkeel.adapters.kafka.patience import ALERT_CLIENT
+from viewkeel.adapters.kafka.patience import LIGHT_CLIENT
 from viewkeel.adapters.kafka.resources import require_open_files
 from viewkeel.adapters.kafka.topics import Kind, Topics
 from viewkeel.adapters.kafka.watch import InputWatch
@@ -23,7 +24,7 @@ from viewkeel.config import Settings
 from viewkeel.errors import BrokerError
 from viewkeel.pipeline.observer import Observer
 
-_MEMBERSHIP = ALERT_CLIENT | {
+_MEMBERSHIP = LIGHT_CLIENT | {
     "partition.assignment.strategy": "cooperative-sticky",
     "session.timeout.ms": 10_000,
     # A member hears of a rebalance only through a heartbeat.
@@ -49,10 +50,11 @@ class Worker:
         self._observer = observer
         source: Kind = "queries" if settings.read_only else "input"
         self._watch = InputWatch(settings, source, Topics(settings).prepare(source))
-        require_open_files(self._watch.identity.partitions, self._watch.brokers())
+        require_open_files(self._watch.identity.partitions, self._watch.count_brokers())
         self._take_over = Takeovers(settings, observer, self._watch)
         # The latest lane of each partition that this worker has had.
         self._lanes: dict[int, Lane] = {}
+        self._orphans_leave_at = inf
         self._meter = LagMeter(self._watch, observer, lambda: _positions(self._owned()))
         self._offsets = GroupOffsets(self._watch.topic)
 
@@ -79,7 +81,9 @@ class Worker:
             self._poll(member)
             # A read-only worker's offsets are its only record, and are in its transactions.
             if not self._settings.read_only:
-                self._offsets.send_due(member, _positions(self._owned()))
+                self._offsets.send_due(member, _positions(self._assigned_lanes()))
+            if time.monotonic() > self._orphans_leave_at:
+                self._dismiss(lane for lane in self._owned() if lane.is_orphan)
             for failure in (self._meter.failure, *(lane.failure for lane in self._owned())):
                 if failure:
                     raise self._explained(failure)
@@ -88,13 +92,13 @@ class Worker:
                 collected_at = time.monotonic()
 
     def _leave(self, member: Consumer) -> None:
-        owned = self._owned()
+        assigned = self._assigned_lanes()
         self._meter.leaving.set()
-        for lane in owned:
+        for lane in self._owned():
             lane.leaving.set()
         self._await_lanes(_HAND_OVER_SECONDS)
         if not self._settings.read_only:
-            self._offsets.send(member, _positions(owned))
+            self._offsets.send(member, _positions(assigned))
         member.close()
         self._observer.group_joined(False)
         self._await_lanes(_SHUTDOWN_SECONDS)
@@ -123,23 +127,36 @@ class Worker:
         member.incremental_assign(paused)
         member.pause(paused)
         for number in (p.partition for p in partitions):
+            if (known := self._lanes.get(number)) and known.adopt():
+                continue
             # A partition that was added has no state partition yet; the topic check will stop us.
             if number < self._watch.identity.partitions or self._settings.read_only:
-                lane = Lane(number, self._take_over, self._observer, self._lanes.get(number))
+                lane = Lane(number, self._take_over, self._observer, known)
                 self._lanes[number] = lane
                 lane.start()
+        self._orphans_leave_at = time.monotonic() + _HAND_OVER_SECONDS
         self._observer.group_joined(True)
 
     def _revoked(self, _member: Consumer, partitions: list[TopicPartition]) -> None:
         """No waiting: a lane that has not committed when the next owner starts is fenced."""
-        for partition in partitions:
-            if lane := self._lanes.get(partition.partition):
-                lane.leaving.set()
-                _log.info("partition given up", partition=partition.partition)
+        numbers = {partition.partition for partition in partitions}
+        self._dismiss(lane for lane in self._owned() if lane.partition in numbers)
 
-    def _lost(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+    def _lost(self, _member: Consumer, _partitions: list[TopicPartition]) -> None:
+        """When the group's coordinator dies, the group is slower to form again than Kafka is."""
         self._observer.group_joined(False)
-        self._revoked(member, partitions)
+        self._orphans_leave_at = inf
+        for lane in self._owned():
+            lane.is_orphan = True
+        _log.warning("out of the consumer group; working on until it forms again")
+
+    def _dismiss(self, lanes: Iterable[Lane]) -> None:
+        for lane in lanes:
+            lane.leaving.set()
+            _log.info("partition given up", partition=lane.partition)
+
+    def _assigned_lanes(self) -> list[Lane]:
+        return [lane for lane in self._owned() if not lane.is_orphan]
 
     def _owned(self) -> list[Lane]:
         return [lane for lane in list(self._lanes.values()) if not lane.leaving.is_set()]

@@ -67,7 +67,8 @@ class Committer:
         journal, bookmarks, streams = self._journal, self._bookmarks, self._streams
         place = (bookmarks.position, bookmarks.marks, self._guard.suspicion)
         has_moved = place != (journal.position, journal.bookmarks, self._suspicion)
-        if self._outbox or streams.changed or streams.dropped or has_moved:
+        # An operator's cure for a stream that is set aside shows only by fencing a commit.
+        if self._outbox or streams.changed or streams.dropped or has_moved or bookmarks.set_aside:
             began = self._clock()
             self._write(began)
             self._commit_seconds = self._clock() - began

@@ -23,7 +23,7 @@ _BUSY_POLL_SECONDS = 0.01
 _FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 4.0
 _HEALTHY_AFTER_SECONDS = 10.0
-_RECENT_SECONDS = 600.0
+_RECENT_SECONDS = 120.0
 _FENCED = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 
 
@@ -67,10 +67,19 @@ class Lane(threading.Thread):
         self._kafka_error: KafkaError | None = None
         self._reported = Holdings({})
         self.leaving = threading.Event()
+        # While the worker is out of its group, the lane works on until another fences it.
+        self.is_orphan = False
+        self._adopting = threading.Lock()
         # How far the partition is committed, once that is known.
         self.position: int | None = None
         # Set if the whole worker must stop.
         self.failure: Exception | None = None
+
+    def adopt(self) -> bool:
+        """The group has given the worker this partition again. False if the lane has left."""
+        with self._adopting:
+            self.is_orphan = False
+            return not self.leaving.is_set()
 
     def run(self) -> None:
         if self._previous:
@@ -82,9 +91,13 @@ class Lane(threading.Thread):
                 began = time.monotonic()
                 self._observer.partition_state(self.partition, "restoring")
                 self._attempt()
-                if time.monotonic() - began > _HEALTHY_AFTER_SECONDS:
+                is_outage = self._kafka_error and self._kafka_error.code() not in _FENCED
+                if is_outage or time.monotonic() - began > _HEALTHY_AFTER_SECONDS:
                     pause = _FIRST_PAUSE_SECONDS
                 self.leaving.wait(pause)
+                with self._adopting:
+                    if self.is_orphan and not is_outage:
+                        self.leaving.set()
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         except Exception as error:
             self.failure = error

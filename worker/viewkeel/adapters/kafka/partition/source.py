@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from viewkeel.adapters.kafka import clients
-from viewkeel.adapters.kafka.patience import ALERT_CLIENT, ask
+from viewkeel.adapters.kafka.patience import BULK_CLIENT, Patience
 from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.adapters.kafka.watch import InputWatch
 from viewkeel.config import Settings
@@ -27,16 +27,17 @@ class Source:
     ) -> None:
         self.topic, self.partition = watch.topic, partition
         self._watch = watch
+        self._patience = Patience(watch.departures)
         # With larger deliveries, the allocator gives memory back and must fault it in again.
         self._delivery_bytes = buffer_bytes // 2
-        own = ALERT_CLIENT | {
+        own = BULK_CLIENT | {
             "auto.offset.reset": "error",
             "enable.partition.eof": True,
             "queued.max.messages.kbytes": buffer_bytes // 1024,
             "max.partition.fetch.bytes": buffer_bytes // 4,
         }
         self._consumer = clients.consumer(settings, own)
-        self._silence = 0.0
+        self._silence = self._starved_since = 0.0
         self._read_at = time.monotonic()
         self._end = 0
         self.position = 0
@@ -47,14 +48,18 @@ class Source:
 
     def group_position(self) -> int | None:
         """What the consumer group has on record, if anything."""
-        (found,) = ask(lambda timeout: self._consumer.committed([self._at(0)], timeout))
+        (found,) = self._patience.ask(
+            lambda timeout: self._consumer.committed([self._at(0)], timeout)
+        )
         if found.error:
             raise KafkaException(found.error)
         return found.offset if found.offset >= 0 else None
 
     def bounds(self) -> tuple[int, int]:
         """The partition's first offset, and the one after its last."""
-        low, self._end = ask(partial(self._consumer.get_watermark_offsets, self._at(0)))
+        low, self._end = self._patience.ask(
+            partial(self._consumer.get_watermark_offsets, self._at(0))
+        )
         self._read_at = time.monotonic()
         return low, self._end
 
@@ -66,8 +71,11 @@ class Source:
         first = self._consumer.poll(timeout)
         if first is None:
             self._silence += timeout
+            if self._watch.ends.get(self.partition, 0) > self.position:
+                self._starved_since = self._starved_since or time.monotonic()
+                self._patience.require(self._starved_since)
             return None
-        self._silence = 0.0
+        self._silence = self._starved_since = 0.0
         gather = _GATHER_SECONDS if self._lag <= 1 else 0
         most = min(min(self._delivery_bytes, most_bytes) // (len(first) + 1), _MOST_MESSAGES)
         messages: list[Any] = [first, *self._consumer.consume(most, gather)]

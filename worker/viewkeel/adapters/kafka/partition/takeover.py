@@ -105,7 +105,8 @@ class Takeovers:
         settings, partition, size = self._settings, tenure.partition, self._buffer_bytes
         # Made first, so that it connects while the transactor starts.
         source = stack.enter_context(closing(Source(settings, self._watch, partition, size)))
-        transactor = Transactor(settings, self._watch.kind, partition, tenure.pace.timeout, size)
+        limits = (tenure.pace.timeout, size, self._watch.departures)
+        transactor = Transactor(settings, self._watch.kind, partition, *limits)
         return source, stack.enter_context(closing(transactor))
 
     def _is_like(self, last: Owner | None) -> bool:

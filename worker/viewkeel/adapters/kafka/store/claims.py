@@ -13,7 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
-from viewkeel.adapters.kafka.patience import ALERT_CLIENT
+from viewkeel.adapters.kafka.patience import LIGHT_CLIENT
 from viewkeel.adapters.kafka.store.reader import TopicReader
 from viewkeel.adapters.kafka.topics import topic
 from viewkeel.config import Settings
@@ -66,12 +66,14 @@ class Claims:
     @cached_property
     def _producer(self) -> Producer:
         # A claim that is sent twice does no harm, and this producer can never fail for good.
-        own = ALERT_CLIENT | {"enable.idempotence": False, "acks": "all"}
+        own = LIGHT_CLIENT | {"enable.idempotence": False, "acks": "all"}
         return clients.producer(self._settings, own)
 
     @cached_property
     def _consumer(self) -> Consumer:
-        consumer = clients.consumer(self._settings, ALERT_CLIENT)
+        consumer = clients.consumer(
+            self._settings, LIGHT_CLIENT | {"max.partition.fetch.bytes": 2**20}
+        )
         consumer.assign([TopicPartition(self._topic, 0, 0)])
         return consumer
 

@@ -10,17 +10,17 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
-from viewkeel.adapters.kafka.patience import ALERT_CLIENT, ask
+from viewkeel.adapters.kafka.patience import LIGHT_CLIENT, Patience
 from viewkeel.config import Settings
 
 # Up to this many unwanted messages are read through; past more, seeking is cheaper.
 _READ_THROUGH = 64
 _MOST_CONSUMERS = 4
-_CONFIG = ALERT_CLIENT | {
+_CONFIG = LIGHT_CLIENT | {
     "enable.partition.eof": True,
     # The end of a partition shows only when a fetch comes back empty.
     "fetch.wait.max.ms": 5,
-    "max.partition.fetch.bytes": 2 * 2**20,
+    "max.partition.fetch.bytes": 2**20,
     "queued.max.messages.kbytes": 4 * 1024,
 }
 
@@ -40,7 +40,7 @@ class TopicReader:
         """For committed messages, the offset before which every transaction is settled."""
         place = TopicPartition(topic, partition)
         with self._borrowed() as consumer:
-            return ask(lambda timeout: consumer.get_watermark_offsets(place, timeout))[1]
+            return Patience().ask(lambda timeout: consumer.get_watermark_offsets(place, timeout))[1]
 
     def between(self, topic: str, partition: int, start: int, end: int) -> Iterator[Message]:
         """The messages from `start` up to `end`. Markers and compaction leave gaps."""
