@@ -16,14 +16,16 @@ from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
 _Answer = TypeVar("_Answer")
 
 BULK_CLIENT: dict[str, Any] = {
-    "topic.metadata.refresh.interval.ms": 3_000,
+    "topic.metadata.refresh.interval.ms": 2_000,
+    # Or asking would bring back a deleted topic, with the broker's settings.
+    "allow.auto.create.topics": False,
     # By default it would shrink with the interval, and topics would be forgotten in an outage.
     "metadata.max.age.ms": 900_000,
     "socket.connection.setup.timeout.ms": 5_000,
 }
 LIGHT_CLIENT = BULK_CLIENT | {"socket.timeout.ms": 5_000}
 
-_ATTEMPT_SECONDS = 2.0
+_ATTEMPT_SECONDS = 1.0
 _PAUSE_SECONDS = 0.1
 # After a broker has left: how long a client gets to move on, and by when it surely has.
 _GRACE_SECONDS, _SETTLED_SECONDS = 3.0, 90.0

@@ -46,9 +46,7 @@ class InputWatch:
         self._asking = threading.Lock()
 
     def count_brokers(self) -> int:
-        nodes = Patience().ask(self._describe_cluster).nodes
-        self.departures.note({node.id for node in nodes})
-        return len(nodes)
+        return len(Patience().ask(self._find_brokers))
 
     def confirm(self, read_at: float) -> None:
         """Raise unless what was read up to that moment came from this very topic.
@@ -91,8 +89,11 @@ class InputWatch:
             if answer.exception() or _forbids_writing(answer.result().authorized_operations)
         ]
 
-    def _describe_cluster(self, timeout: float) -> Any:
-        return _result(self._admin.describe_cluster(request_timeout=timeout))
+    def _find_brokers(self, timeout: float) -> set[int]:
+        """This also has the client drop a lost broker, where its other questions would wait."""
+        brokers = set(self._admin.list_topics(self.topic, timeout).brokers)
+        self.departures.note(brokers)
+        return brokers
 
     def _describe(self, timeout: float) -> None:
         asked_at, names = time.monotonic(), TopicCollection([self.topic])
