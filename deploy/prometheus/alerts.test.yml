@@ -20,6 +20,40 @@ tests:
           - { labels: '{alertname="ViewkeelWorkerStuck"}', value: 1 }
           - { labels: '{alertname="ViewkeelCheckpointsFailing"}', value: 1 }
 
+  - name: a read-only worker does not stand in for the learning ones
+    interval: 1m
+    input_series:
+      - { series: 'viewkeel_ready{instance="learner"}', values: 1x20 stale }
+      - { series: 'viewkeel_learns{instance="learner"}', values: 1x20 stale }
+      - { series: 'viewkeel_ready{instance="reader"}', values: 1x41 }
+      - { series: 'viewkeel_learns{instance="reader"}', values: 0x41 }
+    promql_expr_test:
+      - *quiet
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="ViewkeelNoWorkerReady"}', value: 1 }
+
+  - name: the readers go, a stream is set aside, keys go wrong and the disk hangs
+    interval: 1m
+    input_series:
+      - { series: 'viewkeel_ready{instance="learner"}', values: 1x41 }
+      - { series: 'viewkeel_learns{instance="learner"}', values: 1x41 }
+      - { series: 'viewkeel_ready{instance="reader"}', values: 1x20 stale }
+      - { series: 'viewkeel_learns{instance="reader"}', values: 0x20 stale }
+      - { series: 'viewkeel_streams_set_aside{partition="0"}', values: 0x20 1x20 }
+      - { series: 'viewkeel_keyed_by_item{partition="0"}', values: 0x20 1x20 }
+      - { series: viewkeel_checkpoint_delay_seconds, values: 2x20 60+60x20 }
+    promql_expr_test:
+      - *quiet
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="ViewkeelNoReaderReady"}', value: 1 }
+          - { labels: '{alertname="ViewkeelStreamSetAside"}', value: 1 }
+          - { labels: '{alertname="ViewkeelKeyedByItem"}', value: 1 }
+          - { labels: '{alertname="ViewkeelCheckpointStale"}', value: 1 }
+
   - name: a backlog that shrinks is fine, and one that grows is not
     interval: 1m
     input_series:

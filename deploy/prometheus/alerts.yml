@@ -3,19 +3,29 @@ groups:
   - name: viewkeel-delivery
     rules:
       - alert: ViewkeelNoWorkerReady
-        expr: absent(viewkeel_ready == 1)
+        expr: absent(viewkeel_ready == 1 unless viewkeel_learns == 0)
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: No worker is ready, so nothing is being labelled.
+          summary: No learning worker is ready, so the input is not being labelled.
           runbook: docs/runbook.md#viewkeelnoworkerready
+
+      - alert: ViewkeelNoReaderReady
+        expr: |
+          count(max_over_time(viewkeel_learns[1h]) == 0)
+          unless count(viewkeel_ready == 1 and viewkeel_learns == 0)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: There were read-only workers within the hour, and none is ready now.
+          runbook: docs/runbook.md#viewkeelnoreaderready
 
       - alert: ViewkeelWorkerNotReady
         expr: viewkeel_ready == 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: A worker cannot join its group, or cannot take over a partition.
+          summary: A worker is out of its group, or one of its partitions is stalled.
           runbook: docs/runbook.md#viewkeelworkernotready
 
       - alert: ViewkeelWorkerStuck
@@ -25,6 +35,22 @@ groups:
         annotations:
           summary: A worker has stopped making progress.
           runbook: docs/runbook.md#viewkeelworkerstuck
+
+      - alert: ViewkeelStreamSetAside
+        expr: sum by (job) (viewkeel_streams_set_aside) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A stream gets no labels, as its state is damaged or does not fit the settings.
+          runbook: docs/runbook.md#viewkeelstreamsetaside
+
+      - alert: ViewkeelKeyedByItem
+        expr: max by (job) (viewkeel_keyed_by_item) > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A producer seems to give each item a key, and so a stream, of its own.
+          runbook: docs/runbook.md#viewkeelkeyedbyitem
 
       - alert: ViewkeelFallingBehind
         expr: |
@@ -63,6 +89,13 @@ groups:
         annotations:
           summary: A worker's disk refuses checkpoints.
           runbook: docs/runbook.md#viewkeelcheckpointsfailing
+
+      - alert: ViewkeelCheckpointStale
+        expr: viewkeel_checkpoint_delay_seconds > 600
+        labels: { severity: warning }
+        annotations:
+          summary: A partition's state has changed, and no checkpoint has followed for ten minutes.
+          runbook: docs/runbook.md#viewkeelcheckpointstale
 
       - alert: ViewkeelDeadLetterFlood
         expr: |

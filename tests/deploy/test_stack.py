@@ -15,12 +15,14 @@ import yaml
 
 from deploy.kafka.broker import Broker
 from deploy.processes import LOOPBACK, ROOT, Process, free_port
+from tests.deploy.test_alerts import ALERTS
 from tests.support.worker import http_get
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 DOCKERFILE = re.findall(r"^([A-Z]+) (.+)$", (ROOT / "deploy/Dockerfile").read_text(), re.MULTILINE)
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/viewkeel.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
+NO_LEARNER = ALERTS["ViewkeelNoWorkerReady"]["expr"]
 
 
 class LocalStack(ExitStack):
@@ -46,12 +48,12 @@ class LocalStack(ExitStack):
         )
         self.enter_context(broker)
 
-    def start_viewkeel(self, name, programs):
+    def start_viewkeel(self, name, programs, *flags):
         service = SERVICES[name]
         pairs = [pair for word, rest in DOCKERFILE if word == "ENV" for pair in rest.split()]
         variables = dict(pair.split("=") for pair in pairs if pair.startswith("VIEWKEEL_"))
         variables |= service.get("environment", {})
-        command = [programs / "viewkeel", *map(self.local, service["command"])]
+        command = [programs / "viewkeel", *map(self.local, service["command"]), *flags]
         return self._start(name, command, {k: self.local(v) for k, v in variables.items()})
 
     def worker_is_healthy(self, programs):
@@ -136,5 +138,11 @@ def test_the_stack_labels_digits_and_every_dashboard_query_has_data(install, tmp
 
         exposition = http_get(stack.ports["9464"], "/metrics")[1]
         subprocess.run(["promtool", "check", "metrics"], input=exposition, text=True, check=True)
+        assert not stack.values(NO_LEARNER)
         assert (producer.stop(), worker.stop()) == (0, 0)
         assert all(json.loads(line)["level"] for line in worker.log().splitlines())
+
+        reader = stack.start_viewkeel("worker", programs, "--read-only")
+        only_reader = "viewkeel_ready == 1 and viewkeel_learns == 0"
+        reader.wait_for(lambda: stack.values(only_reader), "Prometheus saw the read-only worker")
+        assert stack.values(NO_LEARNER)

@@ -38,7 +38,7 @@ def test_a_long_update_is_live_and_so_is_the_moment_after_it(worker):
     assert worker.health.why_not_live() == []
 
 
-@pytest.mark.parametrize(("stage", "seconds"), [("commit", 200), ("update", 4000)])
+@pytest.mark.parametrize(("stage", "seconds"), [("commit", 1100), ("update", 4000)])
 def test_a_hung_stage_is_not_live_until_it_ends(worker, stage, seconds):
     worker.stage_began(0, stage)
     worker.poll_for(seconds)

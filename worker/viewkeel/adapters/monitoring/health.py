@@ -14,7 +14,8 @@ STAGE_PATIENCE: dict[Stage, float] = {
     "update": 3600,
     "predict": 3600,
     "snapshot": 300,
-    "commit": 180,
+    # Under a quota, its transaction may be given up to a quarter of an hour.
+    "commit": 1000,
     "checkpoint": 300,
     "restore": 900,
 }
