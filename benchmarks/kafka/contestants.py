@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import msgpack
 from confluent_kafka import Consumer, Producer
@@ -29,7 +30,7 @@ def stateless(*arguments: str) -> None:
     from viewkeel.adapters.kafka.partition.journal import KafkaJournal
 
     commit = KafkaJournal.commit
-    KafkaJournal.commit = lambda self, work: commit(self, type(work)(work.position, work.outputs))
+    KafkaJournal.commit = lambda self, work: commit(self, replace(work, snapshots=[]))
     KafkaJournal.checkpoint = lambda *_: None
     viewkeel(*arguments)
 
@@ -42,7 +43,7 @@ def unguarded(servers: str, *arguments: str) -> None:
     class Plain(Producer):
         def init_transactions(self, *_: object) -> None: ...
 
-        begin_transaction = send_offsets_to_transaction = init_transactions
+        begin_transaction = init_transactions
         commit_transaction = Producer.flush
 
     def plain_producer(*_: object) -> Producer:

@@ -124,6 +124,18 @@ def test_each_sending_of_one_id_is_joined_with_itself(warm, together, interleave
         assert accuracy(truth(range(1000, 1050)), alone) == 1
 
 
+def test_a_lost_half_does_not_shift_the_later_sendings_of_its_id(warm):
+    data = views(range(1000, 1030))
+    for n in range(30):
+        halves = ["text"] if n == 3 else ["text", "image"]
+        warm.send("s", *(batch_message([7], {v: data[v][[n]]}) | {"by_view": True} for v in halves))
+        warm.wait(0.5)
+    assert sum(sizes(warm)) == 330
+    for name in data:
+        alone = np.concatenate([output["by_view"][name] for output in warm.labels()[3:]])
+        assert accuracy(truth(range(1005, 1030)), alone[-25:]) == 1
+
+
 def test_a_row_with_only_a_misspelt_view_is_refused_with_the_known_names(warm):
     misspelt = batches([900], widths={"txet": 6})[0]
     warm.send("s", misspelt, misspelt | {"learn": False}, *batches(range(300, 340)))

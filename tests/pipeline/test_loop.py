@@ -155,6 +155,23 @@ def test_a_message_that_always_crashes_is_named_and_set_aside(warm, monkeypatch,
     assert not warm.journal.suspicion.crashes
 
 
+def test_a_stream_whose_loading_always_crashes_is_set_aside(warm, monkeypatch):
+    def crash(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(stream.Stream, "restore", crash)
+    warm.restart()
+    warm.append("s", *batches(range(300, 400)))
+    warm.append("other", *batches(range(200)))
+    assert run_through_crashes(warm) <= 7
+    assert_labelled_once(warm.labels("other"), range(200))
+    assert "crashed" in warm.loop.holdings.set_aside["s"]
+    monkeypatch.undo()
+    warm.restart()
+    warm.settle()
+    assert_labelled_once(warm.labels("s"), range(400))
+
+
 def test_a_view_that_always_crashes_is_set_aside(partition, monkeypatch):
     def crash(_view):
         raise MemoryError

@@ -24,7 +24,7 @@ def most_streams(monkeypatch):
     counts, load = [], Residents.load
 
     def counting(residents, *arguments):
-        load(residents, *arguments)
+        assert load(residents, *arguments) is None
         counts.append(len(residents))
 
     monkeypatch.setattr(Residents, "load", counting)
@@ -109,6 +109,15 @@ def test_a_wait_ends_though_its_stream_keeps_leaving_memory(crowded):
             crowded.send(name, *wide_batches([turn]))
         crowded.wait(0.5)
     assert [letter["ids"] for letter in crowded.dead_letters()] == [[999]]
+
+
+def test_a_new_stream_starts_though_it_keeps_leaving_memory(crowded):
+    crowded.send("new", *wide_batches(range(50)), batches([50], widths={"other": 4})[0])
+    for turn in range(200, 215):
+        for name in NAMES[:4]:
+            crowded.send(name, *wide_batches([turn]))
+        crowded.wait(1)
+    assert sum(len(output["ids"]) for output in crowded.labels("new")) == 51
 
 
 @given(st.lists(st.lists(st.integers(1, 130), min_size=1, max_size=6), min_size=2, max_size=4))

@@ -74,6 +74,13 @@ def test_keying_by_item_is_noticed_early(partition, key, streams):
     assert partition.loop.holdings.look_keyed_by_item
 
 
+def test_keying_by_item_is_noticed_when_its_views_come_apart(partition):
+    for widths in ({"text": 6}, {"image": 4}):
+        for item in range(10):
+            partition.send(str(item), *batches([item], widths=widths))
+    assert partition.loop.holdings.look_keyed_by_item
+
+
 @pytest.mark.parametrize("pause", [0, 60])
 def test_one_row_streams_make_way_for_a_real_one(open_partition, pause):
     partition = open_partition(max_streams=20)

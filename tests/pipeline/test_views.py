@@ -4,6 +4,7 @@ import pytest
 from tests.support.items import assert_one_history, slices, truth
 from tests.support.topics import array
 from viewkeel.model.views.auto import AutoViews
+from viewkeel.pipeline.intake import Delivery
 from viewkeel.scoring import accuracy
 
 IDS = range(200)
@@ -135,7 +136,7 @@ def test_a_stray_copy_enters_no_later_view(partition, learned, pause, stray, ord
         partition.send("s", new[place])
         partition.loop.commit()
         partition.restart()
-        partition.wait(3)
+        partition.wait(1)
     np.testing.assert_array_equal(learned, [rows_of(old), rows_of(new)])
     assert [letter["origin"].offset for letter in partition.dead_letters()] == [4]
     assert not partition.journal.manifests["s"].waiting
@@ -148,12 +149,32 @@ def test_a_view_sent_again_with_some_slices_unchanged_is_applied(partition, lear
     for pieces in sendings:
         partition.append("s", *pieces)
         if is_backlog:
-            partition.now += 3600
+            partition.now += 3
         else:
             partition.settle()
     partition.settle()
     np.testing.assert_array_equal(learned, list(map(rows_of, sendings)))
     assert not partition.dead_letters()
+
+
+def test_a_partly_unchanged_view_keeps_its_turn_and_outlasts_a_stray(partition, learned):
+    first = slices("a", IDS)
+    second = first[:3] + shifted(first[3:])
+    partition.send("s", *first, *second, *slices("b", IDS))
+    assert [metrics["view"] for metrics in partition.metrics()] == ["a", "a", "b"]
+    third = second[:3] + shifted(second[3:])
+    partition.send("s", second[3], *third)
+    partition.settle()
+    np.testing.assert_array_equal(learned[-1], rows_of(third))
+
+
+def test_a_refused_slice_is_not_lost_in_a_crash_before_its_dead_letter(partition):
+    partition.append("s", slices("a", IDS, width=9)[0], *slices("a", IDS))
+    partition.loop.accept(Delivery(*zip(*partition.log, strict=True)))
+    partition.loop.commit()
+    partition.restart()
+    partition.wait(partition.settings.view_timeout)
+    assert [letter["origin"].offset for letter in partition.dead_letters()] == [0]
 
 
 def test_a_view_that_could_never_be_held_is_refused(open_partition):

@@ -43,9 +43,5 @@ class StateError(ViewkeelError):
     """Stored state is missing, damaged, or belongs to other input."""
 
 
-class UnusableStreamError(StateError):
-    """One stream's state is damaged. The other streams can be served."""
-
-
 class BrokerError(ViewkeelError):
     """Kafka cannot be reached, or refuses what viewkeel needs."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from viewkeel import limits
 from viewkeel.config import Settings
-from viewkeel.errors import InputError, SettingsError, StateError, UnusableStreamError
+from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.pipeline.base import BaseLoop
 from viewkeel.pipeline.commits.bookmarks import Bookmarks
 from viewkeel.pipeline.commits.committer import Committer
-from viewkeel.pipeline.commits.crash_guard import CrashGuard
+from viewkeel.pipeline.commits.crash_guard import CrashGuard, loading
 from viewkeel.pipeline.commits.journal import Journal
 from viewkeel.pipeline.commits.pace import Pace
 from viewkeel.pipeline.intake import Delivery
@@ -28,6 +28,7 @@ from viewkeel.wire.rows import Rows
 _BACKLOG_PATIENCE = 5.0
 _SWEEP_INTERVAL = 0.5
 _CRASHED = InputError("work on this message crashed the worker repeatedly", "crash")
+_TOO_LARGE = "loading it crashed the worker repeatedly; give the worker more memory, or reset it"
 _MORE_ROOM = "raise the worker's memory, or memory_mb and max_waiting_mb; or send it in parts"
 
 
@@ -163,10 +164,12 @@ class Loop(BaseLoop):
     def _bring_in(self, name: str) -> bool:
         """Load a stream, if it is stored and not in memory. False if it is set aside."""
         if name not in self._bookmarks.set_aside and self._streams.needs_loading(name):
-            try:
-                self._streams.load(name, self._give_way)
-            except UnusableStreamError as error:
-                self._set_aside(name, str(error))
+            with (
+                self._streams.room_for(name, self._give_way),
+                self._attempt(*loading(name)) as allowed,
+            ):
+                if cause := self._streams.load(name) if allowed else _TOO_LARGE:
+                    self._set_aside(name, cause)
         return name not in self._bookmarks.set_aside
 
     def _set_aside(self, name: str, cause: str) -> None:
@@ -217,7 +220,7 @@ class Loop(BaseLoop):
     def _admit(self, stream: Stream, rows: Rows) -> None:
         stream.admit(rows, self._clock())
         if stream.name in self._streams:
-            self._newcomers.grew(stream.name)
+            self._newcomers.grew(stream.name, rows)
         else:
             self._newcomers.welcome(stream, rows)
         self._touch(stream)

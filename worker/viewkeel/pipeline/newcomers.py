@@ -11,6 +11,7 @@ from viewkeel import limits
 from viewkeel.config import Settings
 from viewkeel.errors import InputError, SettingsError
 from viewkeel.model.catalogue import create_model
+from viewkeel.model.types import ItemId
 from viewkeel.pipeline.commits.bookmarks import Bookmarks
 from viewkeel.pipeline.commits.journal import Journal
 from viewkeel.pipeline.memory.residents import Residents
@@ -21,6 +22,7 @@ from viewkeel.wire.outputs import Stamp
 from viewkeel.wire.rows import Rows
 
 KEY_ADVICE = "the key names the stream, so give all of a stream's items one key, not each its own"
+_MORE_PLACES = "raise max_streams, or remove some with `viewkeel model reset`"
 # So many streams of one item each look like that mistake; far fewer, if the key is the item's id.
 _SUSPICIOUS_STREAMS, _SUSPICIOUS_NAMESAKES = 200, 10
 _CANDIDATES = 64
@@ -52,9 +54,10 @@ class Newcomers:
         }
         # When each stream that has learned nothing last changed, earliest first.
         self.unlearned = OrderedDict(sorted(stored.items(), key=lambda item: item[1]))
-        self._lone: set[str] = set()
+        # The streams that have had just one item, and its id.
+        self._lone: dict[str, ItemId] = {}
         self._namesakes: set[str] = set()
-        self._turned_away: OrderedDict[str, None] = OrderedDict()
+        self._turned_away: OrderedDict[str, ItemId] = OrderedDict()
         self._crowded_at = -_FLOOD_SECONDS
 
     @property
@@ -79,14 +82,14 @@ class Newcomers:
             self._drop(idlest)
         self._count += 1
         if len(rows) == 1:
-            self._lone.add(stream.name)
+            self._lone[stream.name] = rows.ids[0]
             if str(rows.ids[0]) == stream.name:
                 self._namesakes.add(stream.name)
 
-    def grew(self, name: str) -> None:
-        """The stream has had a second message."""
-        self._lone.discard(name)
-        self._namesakes.discard(name)
+    def grew(self, name: str, rows: Rows) -> None:
+        """The stream has had another message, which may be just another view of its one item."""
+        if name in self._lone and rows.ids != [self._lone[name]]:
+            self._clear(name)
 
     def note(self, stream: Stream) -> None:
         """The stream has changed."""
@@ -101,17 +104,21 @@ class Newcomers:
             if not self._has_waiting_rows(name):
                 self._drop(name)
 
+    def _clear(self, name: str) -> None:
+        self._lone.pop(name, None)
+        self._namesakes.discard(name)
+
     def _require_place(self, name: str, rows: Rows) -> None:
         """Each stream leaves a claim behind for good, so a flood of lone rows gets no places."""
         now, most = self._clock(), self._settings.max_streams
         is_flood, self._crowded_at = now - self._crowded_at < _FLOOD_SECONDS, now
-        looks_real = len(rows) > 1 or name in self._turned_away or not is_flood
+        looks_real = not is_flood or {*rows.ids} != {self._turned_away.get(name, rows.ids[0])}
         if looks_real and self._idlest():
             return
-        self._turned_away[name] = None
+        self._turned_away[name] = rows.ids[0]
         if len(self._turned_away) > most + _CANDIDATES:
             self._turned_away.popitem(last=False)
-        remedy = KEY_ADVICE if 2 * len(self.unlearned) > most else "raise max_streams"
+        remedy = KEY_ADVICE if 2 * len(self.unlearned) > most else _MORE_PLACES
         limits.require_at_most(most, self._count + 1, "streams in a partition", remedy)
 
     def _idlest(self) -> str | None:
@@ -137,6 +144,6 @@ class Newcomers:
         if stamp.step:
             self._outbox.add_reset(stamp)
         self._streams.drop(name)
-        self.grew(name)
+        self._clear(name)
         del self.unlearned[name]
         self._count -= 1

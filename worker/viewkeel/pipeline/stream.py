@@ -187,7 +187,7 @@ class Stream:
     def _settle_dispute(self, outbox: Outbox) -> None:
         pieces = sorted(self.waiting(), key=lambda piece: piece.offsets[0])
         majority = majority_of(pieces)
-        self._give_way(majority, outbox)
+        self._adopt(majority, outbox)
         self.pool, self._disputed, self.in_hand = self._new_pool({}), RowQueue(), []
         for rows in pieces:
             try:
@@ -197,7 +197,7 @@ class Stream:
             except InputError as error:
                 outbox.refuse_rows(self.name, [rows], error)
 
-    def _give_way(self, majority: Majority, outbox: Outbox) -> None:
+    def _adopt(self, majority: Majority, outbox: Outbox) -> None:
         model = self.model
         widths = model.view_widths if isinstance(model, BatchModel) else {}
         outvoted = [n for n, width in widths.items() if width != majority.widths.get(n, width)]

@@ -25,7 +25,7 @@ _WAITING_INLINE_BYTES = 128 * 1024
 
 # For each part, the digests of its chunks.
 Layout = list[list[bytes]]
-# By the name of a view that was applied, a fingerprint of each of its slices.
+# By the name of a view that was applied, a fingerprint of each of its slices, in order.
 Applied = dict[str, np.ndarray]
 
 

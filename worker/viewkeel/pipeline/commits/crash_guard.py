@@ -6,6 +6,7 @@ of work, and each further crash narrows the pieces, down to one message.
 """
 
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -30,6 +31,12 @@ class Suspicion(msgspec.Struct, frozen=True, omit_defaults=True):
     attempts: int = 0
 
 
+def loading(stream: str) -> tuple[int, int]:
+    """The work of loading a stream, as an offset that no message has."""
+    offset = -1 - zlib.crc32(stream.encode())
+    return offset, offset
+
+
 class CrashGuard:
     def __init__(self, inherited: Suspicion, position: int) -> None:
         self._inherited = inherited
@@ -39,7 +46,7 @@ class CrashGuard:
         self.span: int | None = None
         # The trouble is over once all messages up to this one are dealt with.
         self._watch_until = position - 1
-        if inherited.work:
+        if inherited.work and inherited.work[0] >= 0:
             first, self._watch_until = inherited.work
             self.span = max(1, (self._watch_until - first + 1) // _NARROWING)
         elif inherited.crashes >= CRASHES_BEFORE_CARE:

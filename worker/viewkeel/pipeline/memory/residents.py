@@ -1,15 +1,17 @@
 """The streams of a partition that are in memory: loaded on demand, and let go when it is short."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from viewkeel.config import Settings
-from viewkeel.errors import InputError, SettingsError, StateError, UnusableStreamError
+from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.pipeline.commits.journal import Journal
 from viewkeel.pipeline.memory.budget import Budget
 from viewkeel.pipeline.memory.checkpointing import Checkpointing
 from viewkeel.pipeline.observer import Observer, timed
 from viewkeel.pipeline.pools.arrivals import Arrivals
+from viewkeel.pipeline.remedies import RESET
 from viewkeel.pipeline.stream import Stream
 from viewkeel.state.snapshot import Manifest, Snapshot
 
@@ -44,7 +46,7 @@ class Residents:
         self.checkpoints = Checkpointing(journal, observer, clock)
         # Least recently used first.
         self._all: dict[str, _Residence] = {}
-        self._model_bytes = self.waiting_bytes = 0
+        self._model_bytes = self.waiting_bytes = self._reserved = 0
         # Those that differ from their committed state, and those with rows waiting.
         self.changed: dict[str, Stream] = {}
         self.busy: dict[str, Stream] = {}
@@ -76,16 +78,30 @@ class Residents:
         is_stored = name in self._journal.manifests and name not in self.dropped
         return is_stored and name not in self._all
 
-    def load(self, name: str, give_way: Callable[[], None]) -> None:
-        """Waits for room first. May raise `UnusableStreamError`."""
-        partition = self._journal.partition
-        self.absent.pop(name, None)
+    @contextmanager
+    def room_for(self, name: str, give_way: Callable[[], None]) -> Iterator[None]:
+        """Waits until a stored stream would fit."""
+        partition, size = self._journal.partition, self._journal.manifests[name].size
+        with timed(self._observer, partition, "restore"):
+            self._budget.reserve(partition, size, give_way)
+            self._reserved = size
+            yield
+        self._reserved = 0
+        self._report()
+
+    def load(self, name: str) -> str | None:
+        """Returns the cause, if the stream's state is unusable."""
         try:
-            with timed(self._observer, partition, "restore"):
-                self._budget.reserve(partition, self._journal.manifests[name].size, give_way)
-                self._restore(name)
-        finally:
-            self._report()
+            snapshot = self._journal.load(name)
+            stream = Stream.restore(snapshot, self._settings, self.arrivals)
+        except (StateError, InputError) as error:
+            return f"{error}; replace the stream with `viewkeel model import`, or {RESET}"
+        self.absent.pop(name, None)
+        self._all[name] = _Residence(stream, self._clock())
+        self._weigh(name, snapshot)
+        if stream.size:
+            self.busy[name] = stream
+        return None
 
     def touch(self, stream: Stream) -> None:
         """The stream has changed. A new one becomes resident by this."""
@@ -139,20 +155,6 @@ class Residents:
         self._report()
         return self._budget.must_give_way(self._journal.partition, has_one_stream=len(self) == 1)
 
-    def _restore(self, name: str) -> None:
-        try:
-            snapshot = self._journal.load(name)
-            stream = Stream.restore(snapshot, self._settings, self.arrivals)
-        except (StateError, InputError) as error:
-            raise UnusableStreamError(
-                f"{error}; replace the stream with `viewkeel model import`, "
-                "or start it anew with `viewkeel model reset`"
-            ) from None
-        self._all[name] = _Residence(stream, self._clock())
-        self._weigh(name, snapshot)
-        if stream.size:
-            self.busy[name] = stream
-
     def _weigh(self, name: str, snapshot: Snapshot | None = None) -> None:
         residence = self._all[name]
         self.waiting_bytes += residence.stream.size - residence.waiting_bytes
@@ -171,7 +173,7 @@ class Residents:
 
     def _report(self) -> None:
         size = self._model_bytes + self.waiting_bytes + _OVERHEAD_BYTES * len(self)
-        self._budget.hold(self._journal.partition, size)
+        self._budget.hold(self._journal.partition, size + self._reserved)
 
 
 def require_fit(manifest: Manifest, settings: Settings) -> None:
@@ -183,5 +185,5 @@ def require_fit(manifest: Manifest, settings: Settings) -> None:
             raise SettingsError(
                 f"stream {manifest.stream!r} was built with {name} = {stored}, but the setting is "
                 f"{given}; make them agree (for this stream alone, under [streams] in the config "
-                "file), or start the stream anew with `viewkeel model reset`"
+                f"file), or {RESET}"
             )

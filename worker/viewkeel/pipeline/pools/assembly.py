@@ -15,8 +15,10 @@ from viewkeel.model.types import ItemId, Matrix
 from viewkeel.wire.rows import Rows, stack
 
 _SMALL_SLICE_BYTES = 64 * 1024
-# A sending has ended after a silence of this long, and of this many times its longest pause.
-_SHORTEST_SILENCE, _SILENCE_PER_PAUSE = 15.0, 3
+# A sending has ended after a silence of this many times its longest pause, and of some seconds:
+# few if its copies are where they were the last time, as those of an unchanged part would be.
+_SILENCE_PER_PAUSE = 3
+_SILENCE_IN_ORDER, _SILENCE_OUT_OF_ORDER = 2.0, 15.0
 
 
 class Assembly:
@@ -28,6 +30,8 @@ class Assembly:
         self._ids: set[ItemId] = set()
         # The ids that only copies have.
         self._stand_ins: set[ItemId] = set()
+        self._messages = 0
+        self.is_in_order = True
         self.size = 0
         self.last_slice_at = 0.0
         # Pauses go by the producer's clock, since a backlog arrives all at once.
@@ -41,7 +45,8 @@ class Assembly:
 
     @property
     def is_whole(self) -> bool:
-        return len(self._ids or self._stand_ins) == self.total_rows
+        is_unchanged = self.is_in_order and len(self._stand_ins) == self.total_rows
+        return is_unchanged or len(self._ids) == self.total_rows
 
     @property
     def is_covered(self) -> bool:
@@ -50,7 +55,8 @@ class Assembly:
 
     @property
     def closing_silence(self) -> float:
-        return max(_SHORTEST_SILENCE, _SILENCE_PER_PAUSE * self._longest_pause)
+        least = _SILENCE_IN_ORDER if self.is_in_order else _SILENCE_OUT_OF_ORDER
+        return max(least, _SILENCE_PER_PAUSE * self._longest_pause)
 
     def pause_before(self, rows: Rows) -> float:
         return rows.produced - self._last_produced
@@ -58,9 +64,11 @@ class Assembly:
     def is_improved_by(self, rows: Rows) -> bool:
         return not self._ids.issuperset(rows.ids)
 
-    def add(self, rows: Rows, now: float, *, is_copy: bool) -> None:
+    def add(self, rows: Rows, now: float, old_place: int | None) -> None:
+        """A copy has an `old_place`: its number among the slices that were applied."""
         new_ids = set(rows.ids) - self._ids
-        if is_copy:
+        if old_place is not None:
+            self.is_in_order &= old_place == self._messages
             self._stand_ins |= new_ids
             self.copies.append(rows)
         elif (count := len(self._ids) + len(new_ids)) > self.total_rows:
@@ -76,6 +84,7 @@ class Assembly:
             self.fresh.append(rows)
         self._longest_pause = max(self._longest_pause, self.pause_before(rows))
         self._last_produced, self.last_slice_at = rows.produced, now
+        self._messages += len(_message_bounds(rows)) - 1
         self.size += rows.size
 
     def drop_outdone_copies(self) -> list[Rows]:
@@ -99,20 +108,24 @@ class Assembly:
 
 
 def fingerprints(pieces: list[Rows]) -> np.ndarray:
-    """One for each message that brought some of these rows, in rising order."""
-    found = []
+    """One for each message that brought some of these rows, in order of arrival."""
+    found: dict[int, int] = {}
     for piece in pieces:
-        bounds = [0, *(np.flatnonzero(np.diff(piece.offsets)) + 1).tolist(), len(piece)]
         (matrix,) = piece.views.values()
-        for start, end in pairwise(bounds):
-            digest, rows = xxh3_64(msgspec.msgpack.encode(piece.ids[start:end])), matrix[start:end]
-            for values in _arrays_of(rows):
-                digest.update(np.ascontiguousarray(values).data)
-            found.append(digest.intdigest())
-    return np.sort(np.array(found, np.uint64))
+        for start, end in pairwise(_message_bounds(piece)):
+            digest = xxh3_64(msgspec.msgpack.encode(piece.ids[start:end]))
+            for values in _arrays_of(matrix[start:end]):
+                digest.update(values.data)
+            found[int(piece.offsets[start])] = digest.intdigest()
+    return np.array([found[offset] for offset in sorted(found)], np.uint64)
+
+
+def _message_bounds(piece: Rows) -> list[int]:
+    return [0, *(np.flatnonzero(np.diff(piece.offsets)) + 1).tolist(), len(piece)]
 
 
 def _arrays_of(matrix: Matrix) -> list[np.ndarray]:
-    return (
-        [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]
-    )
+    """In types that do not depend on the slices that it was stored with."""
+    if isinstance(matrix, np.ndarray):
+        return [np.ascontiguousarray(matrix, np.float32)]
+    return [matrix.data.astype("f4"), matrix.indices.astype("i4"), matrix.indptr.astype("i4")]

@@ -104,7 +104,8 @@ class BatchPool:
             if rows.views.keys() >= expected:
                 self._ready.append(rows, opened)
             else:
-                self._joiner.add(rows, expected, now)
+                # Not from now: a stream that keeps leaving memory would begin this wait for ever.
+                self._joiner.add(rows, expected, min(now, opened + self._settings.join_wait))
         self._opening, self._is_opening = RowQueue(), False
 
     def _enough_rows(self) -> int:

@@ -1,7 +1,8 @@
 """Joins, by id, the views of an item that come in separate messages.
 
-An id may be sent again and again. Its second row of one view joins its second row of another, so
-the result does not depend on how far one producer is ahead.
+An id may be sent again and again. Its second row of one view joins its second row of another, as
+one producer may be ahead. But if the other has answered and the first goes on, those left open have
+lost their other half: were they to wait, every later row would join the wrong sending.
 """
 
 from collections import Counter, OrderedDict
@@ -31,6 +32,7 @@ class _Turns:
     """Numbers the sendings of one id, for as long as any is open."""
 
     open: int = 0
+    any_whole: bool = False
     # No earlier sending can be joined any more.
     first: int = 0
     # By view, the sending that its next row belongs to.
@@ -103,7 +105,15 @@ class Joiner:
         item_id, turn = block.rows.ids[row], 0
         if turns := self._turns.get(item_id):
             turn = max(turns.first, *[turns.next.get(view, 0) for view in block.views])
-        else:
+            if turns.any_whole and (item_id, turn) not in self._open:
+                left = [
+                    t
+                    for t in range(turns.first, max(turns.next.values()))
+                    if (item_id, t) in self._open
+                ]
+                self._closed += [self._close(item_id, t) for t in left]
+                turns, turn = None, 0
+        if not turns:
             turns = self._turns[item_id] = _Turns()
         for view in block.views:
             turns.next[view] = turn + 1
@@ -113,6 +123,7 @@ class Joiner:
         item.views |= block.views
         item.sources.append((block.rows, row, block.row_size))
         if item.views >= block.expected:
+            turns.any_whole = True
             self._closed.append(self._close(item_id, turn))
 
     def _close(self, item_id: ItemId, turn: int) -> _Item:

@@ -32,12 +32,16 @@ class ViewPool:
         self._open: dict[tuple[str, int, int], Assembly] = {}
         self._whole: deque[_Whole] = deque()
         self._taken: dict[str, np.ndarray] = {}
+        # While a name is sent again: the place of each fingerprint of its last sending.
+        self._indexes: dict[str, dict[int, int]] = {}
+        # They count as waiting until their dead letters are made.
         self._refused: list[tuple[list[Rows], InputError]] = []
 
     @property
     def size(self) -> int:
         views = chain(self._open.values(), (whole.view for whole in self._whole))
-        return sum(view.size for view in views)
+        refused = sum(piece.size for pieces, _ in self._refused for piece in pieces)
+        return refused + sum(view.size for view in views)
 
     @property
     def longest_absence(self) -> float:
@@ -50,9 +54,13 @@ class ViewPool:
         if (view := self._open.get(form)) and self._has_ended_before(view, rows):
             self._end(view)
         view = self._open.get(form, new)
-        view.add(rows, now, is_copy=self._is_copy(view.name, rows))
+        view.add(rows, now, self._old_place(view.name, rows))
         self._open[form] = view
         if view.is_whole:
+            # Views are applied in the order in which they were sent.
+            for other in list(self._open.values()):
+                if other.name != view.name and other.is_covered and other.is_in_order:
+                    self._end(other)
             self._close(view)
 
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
@@ -80,15 +88,16 @@ class ViewPool:
         whole = chain.from_iterable(whole.view.slices() for whole in self._whole)
         unfinished = chain.from_iterable(view.for_storing() for view in self._open.values())
         # In order of arrival, so that what was stored before keeps its place, and its chunks.
-        return [*whole, *sorted(unfinished, key=lambda piece: piece.offsets[0])]
+        rest = chain(unfinished, *(pieces for pieces, _ in self._refused))
+        return [*whole, *sorted(rest, key=lambda piece: piece.offsets[0])]
 
-    def _is_copy(self, name: str, rows: Rows) -> bool:
-        queued = [whole.fingerprints for whole in self._whole if whole.view.name == name]
-        known = queued[-1] if queued else self.applied.get(name, _NO_SLICES)
-        if not len(known):
-            return False
-        own = fingerprints([rows])
-        return bool((known.take(known.searchsorted(own), mode="clip") == own).all())
+    def _old_place(self, name: str, rows: Rows) -> int | None:
+        if name not in self._indexes:
+            queued = [whole.fingerprints for whole in self._whole if whole.view.name == name]
+            if not len(known := queued[-1] if queued else self.applied.get(name, _NO_SLICES)):
+                return None
+            self._indexes[name] = {digest: place for place, digest in enumerate(known.tolist())}
+        return self._indexes[name].get(int(fingerprints([rows])[0]))
 
     def _patience_for(self, view: Assembly) -> float:
         return min(view.closing_silence, self._timeout) if view.is_covered else self._timeout
@@ -97,7 +106,7 @@ class ViewPool:
         """Whether these rows begin another sending."""
         if not view.is_covered:
             return not view.fresh and view.pause_before(rows) >= self._timeout
-        is_news = view.is_improved_by(rows) and not self._is_copy(view.name, rows)
+        is_news = view.is_improved_by(rows) and self._old_place(view.name, rows) is None
         return not is_news or view.pause_before(rows) >= self._patience_for(view)
 
     def _end(self, view: Assembly) -> None:
@@ -106,6 +115,7 @@ class ViewPool:
             self._close(view)
             return
         del self._open[_form(view)]
+        self._indexes.pop(view.name, None)
         self._refuse_strays(view.name, view.copies)
         have = len({item for piece in view.fresh for item in piece.ids})
         message = f"view {view.name!r} expired with {have} of its {view.total_rows} rows"
@@ -115,6 +125,7 @@ class ViewPool:
         del self._open[_form(view)]
         self._refuse_strays(view.name, view.drop_outdone_copies())
         slices = view.slices()
+        self._indexes.pop(view.name, None)
         # A copy of a view's only message is the whole view again, and enters no other.
         is_one_message = len(slices) == 1 and slices[0].offsets[0] == slices[0].offsets[-1]
         self._whole.append(_Whole(view, _NO_SLICES if is_one_message else fingerprints(slices)))
