@@ -1,14 +1,17 @@
 """A worker's memory is flat under a steady load of wide rows, with no help from the collector."""
 
 import itertools
+import re
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from chaos.memory import MemoryLog, trend
-from tests.support.items import CLUSTERS, truth
+from tests.support.items import CLUSTERS, truth, wide
 from tests.support.topics import batch_message
+from viewkeel.client import StreamProducer
 
 pytestmark = pytest.mark.slow
 
@@ -84,3 +87,28 @@ def test_memory_is_flat_under_a_trickle(soak, topics):
 def test_memory_is_flat_while_streams_take_turns(soak, topics):
     worker = soak(WideFeed(topics, [f"wide-{n}" for n in range(12)]), "--memory-mb", "16")
     assert worker.metric("viewkeel_restores_total") > 100, "the streams did not have to leave"
+
+
+def test_half_views_that_each_fill_the_budget_are_held_and_restored_within_the_limit(
+    topics, start_worker
+):
+    """The default budget is a quarter of the limit. Each stream has a partition of its own."""
+    limit_mb, ids, streams = 2048, range(55_000), "agb"
+    data = wide(ids, 2304)
+
+    def work_on(rows, until):
+        worker = start_worker(clusters=CLUSTERS, memory_mb=limit_mb // 4)
+        for name in streams:
+            with StreamProducer(topics.bootstrap_servers, name, topic_prefix=topics.prefix) as to:
+                to.send_view("v", data[rows], ids[rows], len(ids))
+            # Else they would take turns in memory for each delivery, which is slow.
+            worker.wait_for(lambda: until(worker, streams.index(name) + 1), name, 120)  # noqa: B023
+        status = Path(f"/proc/{worker.child.pid}/status").read_text()
+        peak_mb = int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) // 1024
+        print(f"peak: {peak_mb} MB")
+        assert (worker.stop(), peak_mb < limit_mb) == (0, True)
+
+    topics.create("input", len(streams))
+    work_on(slice(-1), lambda w, n: w.metric("viewkeel_input_bytes_total") > n * data[1:].nbytes)
+    work_on(slice(-1, None), lambda w, n: w.metric("viewkeel_labelled_rows_total") == n * len(ids))
+    assert not topics.read("dead-letter")

@@ -1,5 +1,6 @@
-"""How much memory this process may use: its container's limit, or else the machine's."""
+"""The process's memory: how much it may use, and giving back what it has freed."""
 
+import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +11,9 @@ _CGROUP, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 # A view is held twice while it is loaded or applied, and Python and the Kafka clients need some.
 _BUDGET_SHARE = 4
+_RESIDENT = Path("/proc/self/statm")
+# A busy partition frees and takes again about this much, which is not worth giving back.
+_LEAST_GROWTH = 192 * 2**20
 
 
 def default_budget_mb() -> int:
@@ -32,3 +36,24 @@ def _limit_files(cgroup: Path, membership: Path) -> Iterator[Path]:
         if name := _LIMIT_FILES.get(controller):
             own = Path(group.lstrip("/"))
             yield from (cgroup / controller / folder / name for folder in (own, *own.parents))
+
+
+class Trimmer:
+    """glibc keeps what a thread has freed for that thread alone.
+
+    Left so, the process would hold the most that each partition ever had, all at once.
+    """
+
+    def __init__(self, budget: int) -> None:
+        self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+        self._growth = max(budget // 4, _LEAST_GROWTH)
+        self._due_at = budget + self._growth
+
+    def trim_if_grown(self) -> None:
+        if self._trim and _resident_bytes() > self._due_at:
+            self._trim(0)
+            self._due_at = _resident_bytes() + self._growth
+
+
+def _resident_bytes() -> int:
+    return int(_RESIDENT.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")

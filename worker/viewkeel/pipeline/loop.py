@@ -234,8 +234,9 @@ class Loop(BaseLoop):
         self._step_residents()
         now = self._clock()
         for name in [name for name, due in self._streams.absent.items() if due <= now]:
-            if self._bring_in(name) and (stream := self._streams.peek(name)):
-                self._step_due(stream, now)
+            # In no variable here, which would keep it in memory while the next is loaded.
+            if self._bring_in(name) and name in self._streams.busy:
+                self._step_due(self._streams.busy[name], now)
 
     def _step_residents(self) -> None:
         # One moment for all: a long step must not make the other streams' waits run out.

@@ -20,8 +20,10 @@ from viewkeel.adapters.kafka.patience import LIGHT_CLIENT
 from viewkeel.adapters.kafka.resources import require_open_files
 from viewkeel.adapters.kafka.topics import Kind, Topics
 from viewkeel.adapters.kafka.watch import InputWatch
+from viewkeel.adapters.memory import Trimmer
 from viewkeel.config import Settings
 from viewkeel.errors import BrokerError
+from viewkeel.pipeline.memory.budget import budget_bytes
 from viewkeel.pipeline.observer import Observer
 
 _MEMBERSHIP = LIGHT_CLIENT | {
@@ -76,9 +78,10 @@ class Worker:
         _log.info("worker stopped")
 
     def _serve(self, member: Consumer, stop: threading.Event) -> None:
-        collected_at = time.monotonic()
+        collected_at, trimmer = time.monotonic(), Trimmer(budget_bytes(self._settings))
         while not stop.is_set():
             self._poll(member)
+            trimmer.trim_if_grown()
             # A read-only worker's offsets are its only record, and are in its transactions.
             if not self._settings.read_only:
                 self._offsets.send_due(member, _positions(self._assigned_lanes()))

@@ -133,8 +133,6 @@ class Residents:
             name = next(iter(self._all))
             if name in self.changed or (name in self.busy and not with_rows):
                 return False
-            if (stream := self._all[name].stream).size:
-                self.absent[name] = self._clock() + stream.longest_absence
             self._release(name)
         return True
 
@@ -167,6 +165,8 @@ class Residents:
         self.checkpoints.release(name)
         self.busy.pop(name, None)
         residence = self._all.pop(name)
+        if residence.stream.size and name not in self.dropped:
+            self.absent[name] = self._clock() + residence.stream.longest_absence
         self._model_bytes -= residence.model_bytes
         self.waiting_bytes -= residence.waiting_bytes
         self._observer.stream_released(name)
