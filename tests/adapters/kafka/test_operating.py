@@ -94,6 +94,10 @@ def test_lag_and_readiness_show_a_stall_and_the_group_has_the_offsets(run, feed,
     worker.wait_for(lambda: "no commit" in worker.get("/readyz")[1], "it was not ready", 20)
     assert worker.get("/healthz")[0] == 200
 
+    worker.kill()
+    heir = run(fault="viewkeel.adapters.kafka.store.ledger:Ledger.catch_up:hang:1")
+    heir.wait_for(lambda: heir.metric("viewkeel_lag_messages") == 8, "the lag showed", 20)
+
 
 def test_a_worker_inherits_more_waiting_rows_than_it_can_hold(run, feed, topics):
     ids, streams = range(2000), "abcdef"

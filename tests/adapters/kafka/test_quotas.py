@@ -13,10 +13,10 @@ QUOTA_TOOL = "kafka.admin.ConfigCommand"
 
 @pytest.mark.slow
 def test_a_backlog_gets_through_a_quota_that_one_commit_would_not(run, broker, feed, topics):
-    quota = ["--alter", "--add-config", "producer_byte_rate=1000000", "--client", topics.prefix]
+    quota = ["--alter", "--add-config", "producer_byte_rate=500000", "--client", topics.prefix]
     where = ["--bootstrap-server", broker.bootstrap_servers]
     subprocess.run(["java", "-cp", f"{fetch_jars()}/*", QUOTA_TOOL, *where, *quota], check=True)
-    ids = range(12_000)
+    ids = range(7_000)
     pieces = wide_slices("v", ids, rows=100)
     topics.send("big", *pieces[:-1])
     feed.send()

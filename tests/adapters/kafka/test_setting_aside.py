@@ -50,4 +50,5 @@ def test_damaged_state_is_replaced_by_its_own_export(run, feed, topics, model_co
     model_command("import", export, "--stream", "s", "--clusters", 3, "--replace")
     outputs = topics.wait_for_labels(400, "s")
     assert [item for output in outputs for item in output["ids"]] == list(range(400))
+    reader.wait_for(lambda: not reader.metric("viewkeel_streams_set_aside"), "it had noticed", 20)
     other.send_and_check()

@@ -120,3 +120,29 @@ def test_state_is_restored_from_compacted_topics_that_end_in_an_abort(run, feed,
     run(name="one")
     feed.send_and_check()
     assert_one_history(topics.read("metrics"))
+
+
+def test_an_output_topic_that_is_deleted_is_created_again(run, feed, topics):
+    run()
+    topics.send("s", b"garbage")
+    feed.send_and_check()
+    delete(topics, "dead-letter")
+    topics.send("s", b"more garbage")
+    feed.send_and_check()
+    assert [letter["value"] for letter in topics.read("dead-letter")] == [b"more garbage"]
+
+
+def test_no_query_is_skipped_when_the_topic_is_recreated_under_a_reader(run, feed, topics):
+    run()
+    feed.send_and_check()
+    reader = run("--read-only", fault="viewkeel.pipeline.stream:Stream.answer:stall:1").wait_ready()
+    topics.send("s", *batches(range(1000, 1005), rows=1), kind="queries")
+    reader.wait_for(lambda: "sabotage" in reader.log(), "it had read the queries")
+    delete(topics, "queries")
+    topics.create("queries", 1)
+    renew_producer(topics)
+    topics.send("s", *batches(range(2000, 2010), rows=1), kind="queries")
+    assert_stops(reader, "created again")
+    run("--read-only")
+    answers = topics.wait_for_labels(210, timeout=20)[2:]
+    assert [item for answer in answers for item in answer["ids"]] == list(range(2000, 2010))

@@ -125,7 +125,8 @@ class Loop(BaseLoop):
 
     def tidy(self) -> None:
         self._streams.checkpoints.save_due()
-        self._give_way()
+        if not self._streams.is_having_its_turn:
+            self._give_way()
         if self._clock() - self._swept_at >= _SWEEP_INTERVAL:
             self._streams.release_idle()
             self._newcomers.expire()

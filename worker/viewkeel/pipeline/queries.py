@@ -1,6 +1,7 @@
 """The work of a read-only worker on one partition: label from committed models, learn nothing."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Protocol
 
 import msgspec
@@ -13,6 +14,7 @@ from viewkeel.pipeline.observer import Holdings, Observer, timed
 from viewkeel.pipeline.stream import Stream, no_model
 from viewkeel.wire.rows import Rows
 
+_TIDY_INTERVAL = 5.0
 _TO_INPUT = "send it to the input topic"
 
 
@@ -42,7 +44,8 @@ class QueryLoop(BaseLoop):
     ) -> None:
         super().__init__(topic, partition, observer, clock)
         self._models = models
-        self._position = position
+        self._position = self._recorded = position
+        self._tidied_at = clock()
         self._commit = commit
 
     @property
@@ -58,9 +61,24 @@ class QueryLoop(BaseLoop):
 
     def accept(self, delivery: Delivery) -> None:
         self._route_all(delivery)
+        self._commit_up_to(delivery.offsets[-1] + 1)
+
+    def tidy(self) -> None:
+        if self._clock() - self._tidied_at < _TIDY_INTERVAL:
+            return
+        self._tidied_at = self._clock()
+        # Past transactions' markers, which would seem to be lost queries once they expire.
+        if self._position > self._recorded:
+            self._commit_up_to(self._position)
+        for name in self._models.set_aside:
+            with suppress(InputError):
+                self._models.find(name)
+
+    def _commit_up_to(self, position: int) -> None:
         with timed(self._observer, self._partition, "commit"):
-            self._commit(Commit(delivery.offsets[-1] + 1, outputs=self._outbox.outputs))
+            self._commit(Commit(position, outputs=self._outbox.outputs))
         self._outbox.committed()
+        self._recorded = position
 
     def _route(self, stream: str, rows: Rows, delivery: Delivery) -> None:
         if rows.mode == "views":

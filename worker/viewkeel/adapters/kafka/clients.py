@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from viewkeel.adapters.kafka.cluster.tokens import NoTokenError, token_login
 from viewkeel.config import Settings
-from viewkeel.errors import SettingsError
+from viewkeel.errors import BrokerError, SettingsError
 
 Config = Mapping[str, Any]
 _Client = TypeVar("_Client")
@@ -71,6 +71,12 @@ _PERMANENT = {
 _log = logging.getLogger("librdkafka")
 # One table of settings serves producers and consumers, and each warns of the other's.
 _log.addFilter(lambda record: "CONFWARN" not in record.getMessage())
+
+
+class RefusedError(BrokerError):
+    def __init__(self, error: KafkaError) -> None:
+        super().__init__(f"Kafka refuses the worker: {error.str()}")
+        self.code = error.code()
 
 
 class _Outsider(Consumer):

@@ -9,7 +9,6 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from viewkeel.adapters.kafka import clients
-from viewkeel.adapters.kafka.partition.lane import RefusedError
 from viewkeel.adapters.kafka.watch import InputWatch
 from viewkeel.pipeline.observer import Observer
 
@@ -24,7 +23,10 @@ class LagMeter(threading.Thread):
     """A thread of its own, so that it still tells the truth when a partition's thread is stuck."""
 
     def __init__(
-        self, watch: InputWatch, observer: Observer, positions: Callable[[], Mapping[int, int]]
+        self,
+        watch: InputWatch,
+        observer: Observer,
+        positions: Callable[[], Mapping[int, int | None]],
     ) -> None:
         super().__init__(name="lag", daemon=True)
         self._watch = watch
@@ -41,18 +43,25 @@ class LagMeter(threading.Thread):
         except Exception as error:
             self.failure = error
 
+    def _known_positions(self) -> dict[int, int]:
+        """Until a partition has been taken over, the group's offset stands in."""
+        positions = self._positions()
+        known = {partition: at for partition, at in positions.items() if at is not None}
+        unknown = positions.keys() - known.keys()
+        return known | (self._watch.group_positions(unknown) if unknown else {})
+
     def _measure(self) -> None:
         try:
             self._watch.count_brokers()
             if partitions := self._positions().keys():
                 ends = self._watch.find_ends(partitions)
-                for partition, position in self._positions().items():
+                for partition, position in self._known_positions().items():
                     if partition in ends:
                         self._observer.measured(partition, position, ends[partition])
             self._watch.check()
         except KafkaException as exception:
             if clients.is_permanent(error := exception.args[0]):
-                raise RefusedError(error) from None
+                raise clients.RefusedError(error) from None
             _log.warning("the input topic cannot be described", cause=error.str())
 
 

@@ -30,7 +30,12 @@ _HANG_SECONDS = 1.0
 _LOOK_SECONDS = 0.25
 _SMALLEST_QUEUE_BYTES = 2 * 2**20
 # These say only that something else went wrong first.
-_CONSEQUENCES = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT, KafkaError._STATE}
+_CONSEQUENCES = {
+    KafkaError._INCONSISTENT,
+    KafkaError._PURGE_QUEUE,
+    KafkaError._PURGE_INFLIGHT,
+    KafkaError._STATE,
+}
 
 
 class Transactor:
@@ -57,13 +62,15 @@ class Transactor:
             "transaction.timeout.ms": int(timeout * 1000),
             "queue.buffering.max.kbytes": max(queue_bytes, _SMALLEST_QUEUE_BYTES) // 1024,
             "retry.backoff.ms": 10,
+            # For so long, a topic that has been deleted is thought to be on its way.
+            "topic.metadata.propagation.max.ms": 3_000,
             # After librdkafka 2.16 bootstraps anew, sending offsets hangs for ever.
             "metadata.recovery.strategy": "none",
         }
         self._failures: list[KafkaError] = []
         self._producer = clients.producer(settings, own)
         self._timeout = float(settings.kafka.get("transaction.timeout.ms", 1000 * timeout)) / 1000
-        self._retrying(self._producer.init_transactions, CALL_TIMEOUT)
+        self._begin()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -107,6 +114,14 @@ class Transactor:
         """Unsent messages would hold up the producer's end."""
         self._producer.purge(blocking=False)
 
+    def _begin(self) -> None:
+        """On this thread: left to run on, the call could fence the transactor that follows."""
+        began = time.monotonic()
+        while error := _attempt(self._producer.init_transactions, _LOOK_SECONDS):
+            if not error.retriable():
+                raise KafkaException(error)
+            self._keep_waiting(began, CALL_TIMEOUT)
+
     def _retrying(self, call: Callable[[float], None], timeout: float) -> None:
         """These calls resume where they timed out. They have been seen to ignore their timeout."""
         outcome: SimpleQueue[KafkaError | None] = SimpleQueue()
@@ -127,7 +142,10 @@ class Transactor:
             raise clients.failure(KafkaError._TIMED_OUT, "the brokers did not answer in time")
 
     def _raise_cause(self) -> None:
-        """A client whose transaction has failed answers any call with the reason."""
+        for failure in self._failures:
+            if failure.code() not in _CONSEQUENCES:
+                raise KafkaException(failure)
+        # A client whose transaction has failed answers any call with the reason.
         with clients.plain_errors():
             self._producer.begin_transaction()
 
@@ -139,7 +157,7 @@ def _delivered(
     message: Message,
 ) -> None:
     if error:
-        failures.append(error)
+        failures.append(KafkaError(error.code(), f"{message.topic()}: {error.str()}"))
     elif on_delivery:
         on_delivery(message)
 
@@ -147,14 +165,19 @@ def _delivered(
 def _call_until(
     call: Callable[[float], None], timeout: float, outcome: SimpleQueue[KafkaError | None]
 ) -> None:
-    """It hands over no exception, whose traceback would keep the client alive."""
     deadline = time.monotonic() + timeout
     while True:
-        try:
-            with clients.plain_errors():
-                call(max(deadline - time.monotonic(), 0.1))
-            return outcome.put(None)
-        except KafkaException as error:
-            if not error.args[0].retriable() or time.monotonic() > deadline:
-                return outcome.put(error.args[0])
+        error = _attempt(call, max(deadline - time.monotonic(), _LOOK_SECONDS))
+        if not (error and error.retriable() and time.monotonic() < deadline):
+            return outcome.put(error)
         time.sleep(0.05)
+
+
+def _attempt(call: Callable[[float], None], timeout: float) -> KafkaError | None:
+    """It hands over no exception, whose traceback would keep the client alive."""
+    try:
+        with clients.plain_errors():
+            call(timeout)
+    except KafkaException as error:
+        return error.args[0]
+    return None

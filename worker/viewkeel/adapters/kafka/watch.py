@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -76,6 +77,17 @@ class InputWatch:
             if not answer.exception()
         }
         return self.ends
+
+    def group_positions(self, partitions: Iterable[int]) -> dict[int, int]:
+        """Those that the group has on record, if its coordinator answers."""
+        group, places = (
+            clients.group_of(self._settings),
+            [TopicPartition(self.topic, p) for p in partitions],
+        )
+        request = [ConsumerGroupTopicPartitions(group, places)]
+        answer = self._admin.list_consumer_group_offsets(request, request_timeout=_TIMEOUT)[group]
+        found = [] if answer.exception() else answer.result().topic_partitions
+        return {place.partition: place.offset for place in found if place.offset >= 0}
 
     def unwritable(self, kinds: Iterable[Kind]) -> list[str]:
         """The topics that the brokers say this login may not write to."""

@@ -13,8 +13,9 @@ import structlog
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
 
 from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.clients import RefusedError
 from viewkeel.adapters.kafka.lag import GroupOffsets, LagMeter
-from viewkeel.adapters.kafka.partition.lane import Lane, RefusedError
+from viewkeel.adapters.kafka.partition.lane import Lane
 from viewkeel.adapters.kafka.partition.takeover import Takeovers
 from viewkeel.adapters.kafka.patience import LIGHT_CLIENT
 from viewkeel.adapters.kafka.resources import require_open_files
@@ -57,7 +58,7 @@ class Worker:
         # The latest lane of each partition that this worker has had.
         self._lanes: dict[int, Lane] = {}
         self._orphans_leave_at = inf
-        self._meter = LagMeter(self._watch, observer, lambda: _positions(self._owned()))
+        self._meter = LagMeter(self._watch, observer, self._progress)
         self._offsets = GroupOffsets(self._watch.topic)
 
     def run(self, stop: threading.Event) -> None:
@@ -157,6 +158,9 @@ class Worker:
         for lane in lanes:
             lane.leaving.set()
             _log.info("partition given up", partition=lane.partition)
+
+    def _progress(self) -> dict[int, int | None]:
+        return {lane.partition: lane.position for lane in self._owned()}
 
     def _assigned_lanes(self) -> list[Lane]:
         return [lane for lane in self._owned() if not lane.is_orphan]

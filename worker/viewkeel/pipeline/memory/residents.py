@@ -17,6 +17,8 @@ from viewkeel.state.snapshot import Manifest, Snapshot
 
 # What Python needs for a stream, beside its arrays.
 _OVERHEAD_BYTES = 16 * 1024
+# A stream that has the memory to itself keeps it for this many times as long as it took to load.
+_TURN_PER_LOAD = 3
 
 
 @dataclass
@@ -52,6 +54,7 @@ class Residents:
         self.busy: dict[str, Stream] = {}
         # Those whose rows wait out of memory, and when each must be looked at.
         self.absent = {name: 0.0 for name, stored in journal.manifests.items() if stored.waiting}
+        self._turn_ends_at = 0.0
         # Dropped for good, but not yet by a commit.
         self.dropped: set[str] = set()
 
@@ -60,6 +63,11 @@ class Residents:
 
     def __contains__(self, name: str) -> bool:
         return name in self._all
+
+    @property
+    def is_having_its_turn(self) -> bool:
+        """Else large streams on several partitions would be loaded again for each delivery."""
+        return len(self) == 1 and self._clock() < self._turn_ends_at
 
     def peek(self, name: str) -> Stream | None:
         return residence.stream if (residence := self._all.get(name)) else None
@@ -84,8 +92,9 @@ class Residents:
         partition, size = self._journal.partition, self._journal.manifests[name].size
         with timed(self._observer, partition, "restore"):
             self._budget.reserve(partition, size, give_way)
-            self._reserved = size
+            self._reserved, began = size, self._clock()
             yield
+            self._turn_ends_at = began + _TURN_PER_LOAD * (self._clock() - began)
         self._reserved = 0
         self._report()
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.partition.source import Source
-from viewkeel.errors import BrokerError, ViewkeelError
+from viewkeel.errors import ViewkeelError
 from viewkeel.pipeline.base import BaseLoop
 from viewkeel.pipeline.commits.pace import Pace
 from viewkeel.pipeline.newcomers import KEY_ADVICE
@@ -23,7 +24,7 @@ _BUSY_POLL_SECONDS = 0.01
 _FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 4.0
 _HEALTHY_AFTER_SECONDS = 10.0
-_RECENT_SECONDS = 120.0
+_MANY_FENCINGS, _RECENT_SECONDS = 3, 120.0
 _FENCED = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 
 
@@ -34,20 +35,16 @@ class Tenure:
     partition: int
     pace: Pace = field(default_factory=Pace)
     has_worked: bool = False
-    # Whether Kafka, rather than the work, was to blame for the last failure.
-    kafka_was_to_blame: bool = False
-    fenced_at: list[float] = field(default_factory=list)
+    # What ended the last attempt, if Kafka rather than the work was to blame.
+    last_error: KafkaError | None = None
+    fenced_at: deque[float] = field(default_factory=lambda: deque(maxlen=_MANY_FENCINGS))
 
     @property
-    def recent_fencings(self) -> int:
-        self.fenced_at = [at for at in self.fenced_at if time.monotonic() - at < _RECENT_SECONDS]
-        return len(self.fenced_at)
-
-
-class RefusedError(BrokerError):
-    def __init__(self, error: KafkaError) -> None:
-        super().__init__(f"Kafka refuses the worker: {error.str()}")
-        self.code = error.code()
+    def keeps_being_fenced(self) -> bool:
+        """A rebalance or a freeze does that once or twice."""
+        return (
+            sum(time.monotonic() - at < _RECENT_SECONDS for at in self.fenced_at) >= _MANY_FENCINGS
+        )
 
 
 TakeOver = Callable[[Tenure], AbstractContextManager[tuple[Source, BaseLoop]]]
@@ -106,7 +103,7 @@ class Lane(threading.Thread):
 
     def _attempt(self) -> None:
         last_error, self._kafka_error = self._kafka_error, None
-        self._tenure.kafka_was_to_blame = last_error is not None
+        self._tenure.last_error = last_error
         try:
             with self._take_over(self._tenure) as (source, loop):
                 # Only now, when the takeover has cleared the input of blame for it.
@@ -163,4 +160,4 @@ class Lane(threading.Thread):
 
 def _stop_if_permanent(error: KafkaError | None) -> None:
     if error and clients.is_permanent(error):
-        raise RefusedError(error)
+        raise clients.RefusedError(error)

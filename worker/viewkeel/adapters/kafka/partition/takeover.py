@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import structlog
+from confluent_kafka import KafkaError
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.partition.disk_cache import DiskCache
@@ -20,7 +21,7 @@ from viewkeel.adapters.kafka.store.follower import Follower
 from viewkeel.adapters.kafka.store.ledger import Ledger
 from viewkeel.adapters.kafka.store.reader import Readers
 from viewkeel.adapters.kafka.store.records import Owner
-from viewkeel.adapters.kafka.topics import ACCEPT_HINT
+from viewkeel.adapters.kafka.topics import ACCEPT_HINT, Topics
 from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.adapters.kafka.watch import InputWatch
 from viewkeel.config import Settings
@@ -33,8 +34,11 @@ from viewkeel.pipeline.memory.budget import Budget, budget_bytes
 from viewkeel.pipeline.observer import Observer
 from viewkeel.pipeline.queries import QueryLoop
 
-# A rebalance or a freeze fences a read-only worker once or twice. Only another group keeps on.
-_MOST_FENCINGS = 3
+_TOPIC_IS_GONE = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+}
 _ONE_GROUP = "give all its workers one group_id, or give these another topic_prefix"
 
 _log = structlog.get_logger()
@@ -73,7 +77,7 @@ class Takeovers:
             if found.change or found.bookmarks != ledger.bookmarks:
                 _log.warning("input change accepted", partition=tenure.partition, at=found.position)
                 journal.commit_nothing(Suspicion())
-            elif tenure.kafka_was_to_blame and journal.suspicion.crashes:
+            elif tenure.last_error and journal.suspicion.crashes:
                 journal.commit_nothing(Suspicion())
             elif not self._is_like(last):
                 journal.commit_nothing(journal.suspicion)
@@ -85,7 +89,7 @@ class Takeovers:
 
     @contextmanager
     def _to_answer(self, tenure: Tenure) -> Iterator[tuple[Source, BaseLoop]]:
-        if tenure.recent_fencings >= _MOST_FENCINGS:
+        if tenure.keeps_being_fenced:
             raise SettingsError(
                 f"read-only workers of another group keep taking {self._watch.topic}; {_ONE_GROUP}"
             )
@@ -103,6 +107,8 @@ class Takeovers:
 
     def _fence(self, stack: ExitStack, tenure: Tenure) -> tuple[Source, Transactor]:
         settings, partition, size = self._settings, tenure.partition, self._buffer_bytes
+        if tenure.last_error and tenure.last_error.code() in _TOPIC_IS_GONE:
+            Topics(settings).prepare(self._watch.kind)
         # Made first, so that it connects while the transactor starts.
         source = stack.enter_context(closing(Source(settings, self._watch, partition, size)))
         limits = (tenure.pace.timeout, size, self._watch.departures)
@@ -132,5 +138,6 @@ class Takeovers:
             # First, so that readers of the labels do not wait while a coordinator is away.
             source.send_position(transactor, commit.position)
             transactor.publish(commit.outputs, self._owner.output_format)
-            source.confirm()
+            # As of now, and not of the reading: the group's offset would pass to a new topic.
+            self._watch.confirm(time.monotonic())
         self._observer.commit_ended(source.partition, "committed", 0)
