@@ -7,7 +7,7 @@ lost their other half: were they to wait, every later row would join the wrong s
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
@@ -22,21 +22,21 @@ from viewkeel.wire.rows import Rows, ViewForm
 class _Item:
     id: ItemId
     since: float
-    views: frozenset[str] = frozenset()
+    views: frozenset[str]
     # The blocks that brought its views, its row in each, and the bytes of that row.
-    sources: list[tuple[Rows, int, int]] = field(default_factory=list)
+    sources: list[tuple[Rows, int, int]]
 
 
 @dataclass(slots=True)
 class _Turns:
-    """Numbers the sendings of one id, for as long as any is open."""
+    """Numbers the sendings of an id that has been repeated, for as long as any is open."""
 
-    open: int = 0
+    # By view, the sending that its next row belongs to.
+    next: dict[str, int]
+    open: int = 1
     any_whole: bool = False
     # No earlier sending can be joined any more.
     first: int = 0
-    # By view, the sending that its next row belongs to.
-    next: dict[str, int] = field(default_factory=dict)
 
 
 class _Block(NamedTuple):
@@ -70,8 +70,7 @@ class Joiner:
         items, self._closed = self._closed[:most], self._closed[most:]
         overdue = takewhile(lambda sending: self._open[sending].since <= since, self._open)
         for item_id, turn in list(islice(overdue, most - len(items))):
-            self._turns[item_id].first = turn + 1
-            items.append(self._close(item_id, turn))
+            items.append(self._close(item_id, turn, is_whole=False))
         if not items:
             return None
         self.size -= sum(size for item in items for _, _, size in item.sources)
@@ -103,34 +102,43 @@ class Joiner:
 
     def _join(self, block: _Block, row: int) -> None:
         item_id, turn = block.rows.ids[row], 0
-        if turns := self._turns.get(item_id):
-            turn = max(turns.first, *[turns.next.get(view, 0) for view in block.views])
-            if turns.any_whole and (item_id, turn) not in self._open:
-                left = [
-                    t
-                    for t in range(turns.first, max(turns.next.values()))
-                    if (item_id, t) in self._open
-                ]
-                self._closed += [self._close(item_id, t) for t in left]
-                turns, turn = None, 0
-        if not turns:
-            turns = self._turns[item_id] = _Turns()
-        for view in block.views:
-            turns.next[view] = turn + 1
-        if (item := self._open.get((item_id, turn))) is None:
-            item = self._open[item_id, turn] = _Item(item_id, block.since)
-            turns.open += 1
-        item.views |= block.views
-        item.sources.append((block.rows, row, block.row_size))
+        item = self._open.get((item_id, turn))
+        if item_id in self._turns or (item and not item.views.isdisjoint(block.views)):
+            turn = self._take_turn(item_id, block.views)
+            item = self._open.get((item_id, turn))
+        source = (block.rows, row, block.row_size)
+        if item:
+            item.views |= block.views
+            item.sources.append(source)
+        else:
+            item = self._open[item_id, turn] = _Item(item_id, block.since, block.views, [source])
         if item.views >= block.expected:
-            turns.any_whole = True
-            self._closed.append(self._close(item_id, turn))
+            self._closed.append(self._close(item_id, turn, is_whole=True))
 
-    def _close(self, item_id: ItemId, turn: int) -> _Item:
-        turns = self._turns[item_id]
-        turns.open -= 1
-        if not turns.open:
-            del self._turns[item_id]
+    def _take_turn(self, item_id: ItemId, views: frozenset[str]) -> int:
+        """Which sending of a repeated id these views belong to."""
+        if (turns := self._turns.get(item_id)) is None:
+            first = self._open[item_id, 0]
+            turns = self._turns[item_id] = _Turns(dict.fromkeys(first.views, 1))
+        turn = max(turns.first, *[turns.next.get(view, 0) for view in views])
+        is_new = (item_id, turn) not in self._open
+        if is_new and turns.any_whole:
+            sendings = range(turns.first, max(turns.next.values()))
+            left = [earlier for earlier in sendings if (item_id, earlier) in self._open]
+            self._closed += [self._close(item_id, earlier, is_whole=False) for earlier in left]
+            return 0
+        turns.open += is_new
+        turns.next |= dict.fromkeys(views, turn + 1)
+        return turn
+
+    def _close(self, item_id: ItemId, turn: int, *, is_whole: bool) -> _Item:
+        if turns := self._turns.get(item_id):
+            turns.open -= 1
+            turns.any_whole |= is_whole
+            if not is_whole:
+                turns.first = turn + 1
+            if not turns.open:
+                del self._turns[item_id]
         return self._open.pop((item_id, turn))
 
 
