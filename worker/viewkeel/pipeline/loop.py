@@ -1,4 +1,4 @@
-"""The work on one input partition: admit rows, run the steps that are due, commit."""
+"""The work on one input partition: take messages to their streams, then step and commit."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -11,23 +11,20 @@ from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.pipeline.base import BaseLoop
 from viewkeel.pipeline.commits.bookmarks import Bookmarks
 from viewkeel.pipeline.commits.committer import Committer
-from viewkeel.pipeline.commits.crash_guard import CrashGuard, loading
+from viewkeel.pipeline.commits.crash_guard import CRASHED, CrashGuard, loading
 from viewkeel.pipeline.commits.journal import Journal
 from viewkeel.pipeline.commits.pace import Pace
 from viewkeel.pipeline.intake import Delivery
 from viewkeel.pipeline.memory.budget import Budget, budget_bytes, waiting_limit
 from viewkeel.pipeline.memory.residents import Residents, require_fit
 from viewkeel.pipeline.newcomers import Newcomers
-from viewkeel.pipeline.observer import Holdings, Observer, Stage, timed
-from viewkeel.pipeline.pools.batches import BatchPool
+from viewkeel.pipeline.observer import Holdings, Observer
+from viewkeel.pipeline.stepper import BACKLOG_PATIENCE, Stepper
 from viewkeel.pipeline.stream import Stream, no_model
 from viewkeel.wire.decoding import Refusal
 from viewkeel.wire.rows import Rows
 
-# Under a backlog, what rows wait for is likely in the unread input, so waits are longer.
-_BACKLOG_PATIENCE = 5.0
 _SWEEP_INTERVAL = 0.5
-_CRASHED = InputError("work on this message crashed the worker repeatedly", "crash")
 _TOO_LARGE = "loading it crashed the worker repeatedly; give the worker more memory, or reset it"
 _MORE_ROOM = "raise the worker's memory, or memory_mb and max_waiting_mb; or send it in parts"
 
@@ -47,13 +44,23 @@ class Loop(BaseLoop):
         self._journal = journal
         self._settings = settings
         self._guard = guard or CrashGuard.off()
-        self._budget = budget or Budget(budget_bytes(settings))
+        budget = budget or Budget(budget_bytes(settings))
         self._bookmarks = Bookmarks(journal.position, journal.bookmarks)
-        self._streams = Residents(journal, settings, observer, clock, self._budget)
+        self._streams = Residents(journal, settings, observer, clock, budget)
         parts = (self._outbox, self._streams, self._bookmarks)
         self._newcomers = Newcomers(journal, settings, clock, *parts)
         self._committer = Committer(journal, observer, clock, pace or Pace(), *parts, self._guard)
-        self._patience = _BACKLOG_PATIENCE
+        self._stepper = Stepper(
+            partition=journal.partition,
+            observer=observer,
+            clock=clock,
+            budget=budget,
+            outbox=self._outbox,
+            streams=self._streams,
+            newcomers=self._newcomers,
+            committer=self._committer,
+            guard=self._guard,
+        )
         self._swept_at = clock()
 
     @property
@@ -110,16 +117,16 @@ class Loop(BaseLoop):
         self._bookmarks.move_all(position)
 
     def advance(self, *, caught_up: bool) -> None:
-        self._patience = 1.0 if caught_up else _BACKLOG_PATIENCE
+        self._stepper.patience = 1.0 if caught_up else BACKLOG_PATIENCE
         self._step_all()
-        self._guard.review(self._bookmarks.position, caught_up, self._oldest_waiting)
+        self._guard.review(self._bookmarks.position, caught_up, self._stepper.oldest_waiting)
         if self._committer.is_due(caught_up=caught_up):
-            self._label_costly_rows()
+            self._stepper.label_costly_rows()
             self.commit()
 
     def drain(self) -> None:
         """No more input will come: wait for nothing, and commit."""
-        self._patience = 0
+        self._stepper.patience = 0
         self._step_all()
         self.commit()
 
@@ -180,15 +187,15 @@ class Loop(BaseLoop):
     def _give_way(self) -> None:
         """Let streams go while the worker is short of memory."""
         if not self._streams.give_way(with_rows=False):
-            self._step_residents()
-            self._label_costly_rows(all_ready=True)
+            self._stepper.step_residents()
+            self._stepper.label_costly_rows(all_ready=True)
             self.commit()
             self._streams.give_way(with_rows=True)
 
     def _convict(self, message: Delivery) -> None:
         name = (message.keys[0] or b"")[: limits.NAME_LENGTH].decode(errors="replace")
         # Its ids stay unread: reading it may be what crashes.
-        self._outbox.refuse(name, Refusal(message.offsets[0], _CRASHED, []), message)
+        self._outbox.refuse(name, Refusal(message.offsets[0], CRASHED, []), message)
 
     def _route(self, stream: str, rows: Rows, delivery: Delivery) -> None:
         if known := self._streams.find(stream):
@@ -224,63 +231,16 @@ class Loop(BaseLoop):
             self._newcomers.grew(stream.name, rows)
         else:
             self._newcomers.welcome(stream, rows)
-        self._touch(stream)
+        self._stepper.touch(stream)
         self._committer.admitted(stream.name, rows.size)
 
-    def _touch(self, stream: Stream) -> None:
-        self._streams.touch(stream)
-        self._newcomers.note(stream)
-
     def _step_all(self) -> None:
-        self._step_residents()
+        self._stepper.step_residents()
         now = self._clock()
         for name in [name for name, due in self._streams.absent.items() if due <= now]:
             # In no variable here, which would keep it in memory while the next is loaded.
             if self._bring_in(name) and name in self._streams.busy:
-                self._step_due(self._streams.busy[name], now)
-
-    def _step_residents(self) -> None:
-        # One moment for all: a long step must not make the other streams' waits run out.
-        now = self._clock()
-        for stream in (busy := list(self._streams.busy.values())):
-            self._step_due(stream, now)
-            # With many streams due at once, the first need not wait for the last.
-            if stream is not busy[-1] and self._committer.is_output_overdue():
-                self.commit()
-
-    def _step_due(self, stream: Stream, now: float) -> None:
-        while True:
-            outputs = len(self._outbox.outputs)
-            is_due = stream.take(now, self._patience, self._guard.span, self._outbox)
-            if len(self._outbox.outputs) > outputs:
-                self._touch(stream)
-            if not is_due:
-                break
-            self._step(stream)
-        if not stream.size:
-            self._streams.busy.pop(stream.name, None)
-
-    def _label_costly_rows(self, *, all_ready: bool = False) -> None:
-        """Before a commit: labelling a part-filled batch can be cheaper than storing it."""
-        for stream in list(self._streams.busy.values()):
-            is_costly = isinstance(stream.pool, BatchPool) and stream.pool.is_costly_to_store
-            if (all_ready or is_costly) and stream.take_ready(self._guard.span):
-                self._step(stream)
-
-    def _step(self, stream: Stream) -> None:
-        with self._attempt(*stream.offsets_in_hand()) as allowed:
-            if allowed:
-                stage: Stage = "update" if stream.in_hand[0].learn else "predict"
-                with timed(self._observer, self._partition, stage), self._budget.steps:
-                    stream.step(self._outbox)
-            else:
-                self._outbox.refuse_rows(stream.name, stream.in_hand, _CRASHED)
-                stream.in_hand = []
-            self._touch(stream)
+                self._stepper.step_due(self._streams.busy[name], now)
 
     def _attempt(self, first: int, last: int) -> AbstractContextManager[bool]:
         return self._guard.attempt(first, last, self.commit)
-
-    def _oldest_waiting(self) -> float:
-        pools = (stream.pool for stream in self._streams.busy.values())
-        return min((pool.oldest_offset for pool in pools), default=np.inf)

@@ -12,6 +12,9 @@ from contextlib import contextmanager
 
 import msgspec
 
+from viewkeel.errors import InputError
+
+CRASHED = InputError("work on this message crashed the worker repeatedly", "crash")
 CRASHES_BEFORE_CARE = 2
 # More than another partition can cause before it takes care too.
 CRASHES_TO_CONVICT = CRASHES_BEFORE_CARE + 1
