@@ -51,6 +51,10 @@ class Trimmer:
 
     def trim_if_grown(self) -> None:
         if self._trim and _resident_bytes() > self._due_at:
+            self.trim()
+
+    def trim(self) -> None:
+        if self._trim:
             self._trim(0)
             self._due_at = _resident_bytes() + self._growth
 

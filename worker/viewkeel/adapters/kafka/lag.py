@@ -32,6 +32,7 @@ class LagMeter(threading.Thread):
         self._watch = watch
         self._observer = observer
         self._positions = positions
+        self._unknown: set[int] = set()
         self.leaving = threading.Event()
         # Set if the whole worker must stop.
         self.failure: Exception | None = None
@@ -47,8 +48,10 @@ class LagMeter(threading.Thread):
         """Until a partition has been taken over, the group's offset stands in."""
         positions = self._positions()
         known = {partition: at for partition, at in positions.items() if at is not None}
-        unknown = positions.keys() - known.keys()
-        return known | (self._watch.group_positions(unknown) if unknown else {})
+        # Most takeovers end before they have been seen twice.
+        before, self._unknown = self._unknown, positions.keys() - known.keys()
+        slow = before & self._unknown
+        return known | (self._watch.group_positions(slow) if slow else {})
 
     def _measure(self) -> None:
         try:

@@ -6,7 +6,7 @@ from viewkeel.errors import SettingsError
 
 _CLIENTS_A_PARTITION = 2
 # The group's member, the admin clients, the claims' and the pooled readers.
-_SHARED_CLIENTS = 13
+_SHARED_CLIENTS = 14
 # The interpreter's own, checkpoints, metrics requests, and clients that are still connecting.
 _OTHER_FILES = 100
 _FEWEST_BUFFER_BYTES, _MOST_BUFFER_BYTES = 2**20, 32 * 2**20

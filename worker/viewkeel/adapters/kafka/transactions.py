@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -28,6 +28,7 @@ _TOPIC_OF: dict[type, Kind] = {
 _OFFSETS_TIMEOUT = 4.0
 _HANG_SECONDS = 1.0
 _LOOK_SECONDS = 0.25
+_PROBE_SECONDS = 5.0
 _SMALLEST_QUEUE_BYTES = 2 * 2**20
 # These say only that something else went wrong first.
 _CONSEQUENCES = {
@@ -67,6 +68,8 @@ class Transactor:
             # After librdkafka 2.16 bootstraps anew, sending offsets hangs for ever.
             "metadata.recovery.strategy": "none",
         }
+        self._caller: threading.Thread | None = None
+        self._is_sending_offsets = False
         self._failures: list[KafkaError] = []
         self._producer = clients.producer(settings, own)
         self._timeout = float(settings.kafka.get("transaction.timeout.ms", 1000 * timeout)) / 1000
@@ -100,7 +103,9 @@ class Transactor:
 
     def send_position(self, position: TopicPartition, group: Any) -> None:
         call = partial(self._producer.send_offsets_to_transaction, [position], group)
+        self._is_sending_offsets = True
         self._retrying(call, _OFFSETS_TIMEOUT)
+        self._is_sending_offsets = False
 
     def flush(self) -> None:
         """Raises unless the broker has taken all that was sent."""
@@ -113,6 +118,19 @@ class Transactor:
     def close(self) -> None:
         """Unsent messages would hold up the producer's end."""
         self._producer.purge(blocking=False)
+        if self._caller and self._is_sending_offsets:
+            threading.Thread(target=self._end_hung_call, args=[self._caller], daemon=True).start()
+
+    def _end_hung_call(self, caller: threading.Thread) -> None:
+        """It would keep the client for good. Only a fatal error ends it, such as being fenced.
+
+        So the client tries to write, in its transaction that will never be committed.
+        """
+        caller.join(_PROBE_SECONDS)
+        while caller.is_alive():
+            with suppress(KafkaException, BufferError, SystemError):
+                self._producer.produce(topic(self._settings, "dead-letter"), b"")
+            caller.join(_PROBE_SECONDS)
 
     def _begin(self) -> None:
         """On this thread: left to run on, the call could fence the transactor that follows."""
@@ -126,7 +144,10 @@ class Transactor:
         """These calls resume where they timed out. They have been seen to ignore their timeout."""
         outcome: SimpleQueue[KafkaError | None] = SimpleQueue()
         began = time.monotonic()
-        threading.Thread(target=_call_until, args=(call, timeout, outcome), daemon=True).start()
+        self._caller = threading.Thread(
+            None, _call_until, args=(call, timeout, outcome), daemon=True
+        )
+        self._caller.start()
         while True:
             try:
                 error = outcome.get(timeout=_LOOK_SECONDS)

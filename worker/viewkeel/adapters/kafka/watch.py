@@ -4,10 +4,10 @@ import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
+from contextlib import closing
 from typing import Any
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -80,13 +80,13 @@ class InputWatch:
 
     def group_positions(self, partitions: Iterable[int]) -> dict[int, int]:
         """Those that the group has on record, if its coordinator answers."""
-        group, places = (
-            clients.group_of(self._settings),
-            [TopicPartition(self.topic, p) for p in partitions],
-        )
-        request = [ConsumerGroupTopicPartitions(group, places)]
-        answer = self._admin.list_consumer_group_offsets(request, request_timeout=_TIMEOUT)[group]
-        found = [] if answer.exception() else answer.result().topic_partitions
+        places = [TopicPartition(self.topic, partition) for partition in partitions]
+        # Asked this while the coordinator is away, the admin client aborts the process.
+        with closing(clients.consumer(self._settings, LIGHT_CLIENT)) as consumer:
+            try:
+                found = consumer.committed(places, _TIMEOUT)
+            except KafkaException:
+                return {}
         return {place.partition: place.offset for place in found if place.offset >= 0}
 
     def unwritable(self, kinds: Iterable[Kind]) -> list[str]:

@@ -93,6 +93,7 @@ class Worker:
                     raise self._explained(failure)
             if time.monotonic() - collected_at >= _COLLECTION_SECONDS:
                 gc.collect()
+                trimmer.trim()
                 collected_at = time.monotonic()
 
     def _leave(self, member: Consumer) -> None:
