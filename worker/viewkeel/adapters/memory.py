@@ -11,6 +11,7 @@ _CGROUP, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 # A view is held twice while it is loaded or applied, and Python and the Kafka clients need some.
 _BUDGET_SHARE = 4
+_M_ARENA_MAX = -8
 _RESIDENT = Path("/proc/self/statm")
 # A busy partition frees and takes again about this much, which is not worth giving back.
 _LEAST_GROWTH = 192 * 2**20
@@ -38,11 +39,18 @@ def _limit_files(cgroup: Path, membership: Path) -> Iterator[Path]:
             yield from (cgroup / controller / folder / name for folder in (own, *own.parents))
 
 
-class Trimmer:
-    """glibc keeps what a thread has freed for that thread alone.
+def share_one_heap() -> None:
+    """Before any thread starts. glibc would keep what each has freed in a heap of its own.
 
-    Left so, the process would hold the most that each partition ever had, all at once.
+    Every takeover brings new threads, so those heaps would grow one after the other.
     """
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt and "MALLOC_ARENA_MAX" not in os.environ:
+        mallopt(_M_ARENA_MAX, 1)
+
+
+class Trimmer:
+    """glibc keeps freed memory that lies between blocks in use, until it is asked for it."""
 
     def __init__(self, budget: int) -> None:
         self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)

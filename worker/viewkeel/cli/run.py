@@ -21,11 +21,14 @@ def command(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
+    from viewkeel.adapters.memory import default_budget_mb, share_one_heap
+
+    share_one_heap()
+
     from msgspec.structs import replace
 
     from viewkeel.adapters.kafka.partition.disk_cache import prepare_folder
     from viewkeel.adapters.kafka.worker import Worker
-    from viewkeel.adapters.memory import default_budget_mb
     from viewkeel.adapters.monitoring.logs import configure_logging
     from viewkeel.adapters.monitoring.server import serve_monitoring
     from viewkeel.model.catalogue import check_spec

@@ -30,6 +30,9 @@ from viewkeel.config import Settings
 from viewkeel.errors import StateError
 
 _TIMEOUT = 2.0
+# Each answer costs the client 48 bytes for good, so one is trusted for this long: half the pause
+# that a consumer makes when the topic that it is reading goes.
+_TRUSTED_SECONDS = 0.25
 
 
 class InputWatch:
@@ -55,7 +58,7 @@ class InputWatch:
         A consumer goes on at its old offset in a topic that was created again, and says nothing.
         """
         with self._asking:
-            if self._confirmed_at < read_at:
+            if self._confirmed_at + _TRUSTED_SECONDS < read_at:
                 Patience().ask(self._describe)
 
     def check(self) -> None:
