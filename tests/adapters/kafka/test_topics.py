@@ -43,11 +43,13 @@ def test_a_recreated_input_topic_stops_the_worker_until_that_is_accepted(run, fe
     feed.send_and_check()
 
 
-def test_an_input_topic_recreated_under_a_running_worker_doubles_nothing(run, feed, topics):
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_input_topic_recreated_under_a_worker_doubles_nothing(run, feed, topics, frozen):
     worker = run()
     feed.send_and_check(1000)
-    # So that it finds the new topic already longer than its position in the old one.
-    worker.freeze()
+    if frozen:
+        # It is then sure to find the new topic longer than its position in the old one.
+        worker.freeze()
     delete(topics, "input")
     topics.create("input", 1)
     renew_producer(topics)

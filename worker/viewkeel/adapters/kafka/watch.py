@@ -30,8 +30,8 @@ from viewkeel.config import Settings
 from viewkeel.errors import StateError
 
 _TIMEOUT = 2.0
-# Each answer costs the client 48 bytes for good, so one is trusted for this long: half the pause
-# that a consumer makes when the topic that it is reading goes.
+# Each answer costs the client 48 bytes for good, so one is trusted for this long. It takes a
+# consumer longer to lose a topic and find its successor.
 _TRUSTED_SECONDS = 0.25
 
 
