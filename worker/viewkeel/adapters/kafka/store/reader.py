@@ -38,9 +38,13 @@ class TopicReader:
 
     def end_of(self, topic: str, partition: int) -> int:
         """For committed messages, the offset before which every transaction is settled."""
-        place = TopicPartition(topic, partition)
-        with self._borrowed() as consumer:
-            return Patience().ask(lambda timeout: consumer.get_watermark_offsets(place, timeout))[1]
+
+        def question(timeout: float) -> int:
+            # Borrowed for each attempt: one that failed may know only a leader that has gone.
+            with self._borrowed() as consumer:
+                return consumer.get_watermark_offsets(TopicPartition(topic, partition), timeout)[1]
+
+        return Patience().ask(question)
 
     def between(self, topic: str, partition: int, start: int, end: int) -> Iterator[Message]:
         """The messages from `start` up to `end`. Markers and compaction leave gaps."""
