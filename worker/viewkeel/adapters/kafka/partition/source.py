@@ -57,9 +57,13 @@ class Source:
 
     def bounds(self) -> tuple[int, int]:
         """The partition's first offset, and the one after its last."""
-        low, self._end = self._patience.ask(
-            partial(self._consumer.get_watermark_offsets, self._at(0))
-        )
+
+        def question(timeout: float) -> tuple[int, int]:
+            # Or a client that once heard of no leader would not ask for one again.
+            self._consumer.list_topics(self.topic, timeout)
+            return self._consumer.get_watermark_offsets(self._at(0), timeout)
+
+        low, self._end = self._patience.ask(question)
         self._read_at = time.monotonic()
         return low, self._end
 
