@@ -27,7 +27,7 @@ live: $(VENV)/run.installed
 	exec $(BIN)/python -m deploy.live
 
 chaos: $(VENV)/test.installed
-	$(BIN)/python -m chaos $(ARGS)
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 .PHONY: bench
 bench: .venv-bench/installed

@@ -16,8 +16,8 @@ from benchmarks.harness import (
     view_accuracy,
 )
 from benchmarks.harness.protocol import view_orders
-from reference.emimc import PlainEmimc
-from reference.rtsc import PlainRtsc
+from tests.reference.emimc import PlainEmimc
+from tests.reference.rtsc import PlainRtsc
 from viewkeel import BatchClusterer, ViewClusterer
 
 # For each method: how it is scored, the product, the transcription, and the two targets.

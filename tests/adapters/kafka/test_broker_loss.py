@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 import pytest
 from confluent_kafka import KafkaException, TopicPartition
 
-from chaos.campaign import Campaign
-from chaos.plan import CATCH_UP, RESTORE_BROKER, Action
 from deploy.kafka.cluster import NODE_IDS, Cluster
 from deploy.processes import wait_until
+from tests.chaos.campaign import Campaign
+from tests.chaos.plan import CATCH_UP, RESTORE_BROKER, Action
 from tests.support.topics import Topics
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.transactions import Transactor

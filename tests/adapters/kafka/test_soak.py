@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chaos.memory import MemoryLog, trend
+from tests.chaos.memory import MemoryLog, trend
 from tests.support.items import CLUSTERS, truth, wide
 from tests.support.topics import batch_message
 from viewkeel.client import StreamProducer

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from reference import rtsc as plain
+from tests.reference import rtsc as plain
 from tests.support.blobs import blobs
 from viewkeel import BatchClusterer
 from viewkeel.errors import InputError

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from chaos.memory import MemoryLog, trend
 from deploy.processes import Process, wait_until
+from tests.chaos.memory import MemoryLog, trend
 
 LEAK = "import time\nheld = []\nfor _ in range(300): held.append(b'x' * 2**20); time.sleep(0.05)"
 

@@ -8,7 +8,7 @@ import confluent_kafka
 import msgpack
 from confluent_kafka import Producer
 
-from chaos.workload import CLUSTERS
+from tests.chaos.workload import CLUSTERS
 
 # Holds open the gap between a commit and its labels, so that a few kills are sure to hit it.
 GAP_SECONDS = 0.5

@@ -8,7 +8,7 @@ import msgpack
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from chaos.workload import BAD_HEADER
+from tests.chaos.workload import BAD_HEADER
 from tests.support.topics import Topics
 
 ACCURACY_TOLERANCE = 0.02

@@ -1,4 +1,4 @@
-from chaos.stalls import Wait, Waits, stalls
+from tests.chaos.stalls import Wait, Waits, stalls
 
 ACTIONS = [(5, "freeze"), (9.5, "kill coordinator"), (30, "restore broker"), (90, "add")]
 

@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from chaos.campaign import Campaign
-from chaos.fleet import READER
-from chaos.plan import CATCH_UP, WORKERS, Action
-from chaos.stalls import STALL_LIMIT_SECONDS
 from deploy.processes import ROOT
+from tests.chaos.campaign import Campaign
+from tests.chaos.fleet import READER
+from tests.chaos.plan import CATCH_UP, WORKERS, Action
+from tests.chaos.stalls import STALL_LIMIT_SECONDS
 
 KILL_ALL_AT_WORK = [
     CATCH_UP,
@@ -69,7 +69,7 @@ def test_a_long_lived_worker_that_grows_fails_the_campaign(tmp_path):
 @pytest.mark.broker
 @pytest.mark.timeout(600)
 def test_the_real_worker_passes_a_short_campaign():
-    command = [sys.executable, "-m", "chaos", "--faults", "10", "--trials", "1"]
+    command = [sys.executable, "-m", "tests.chaos", "--faults", "10", "--trials", "1"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "0 lost, 0 doubled, 0 broken lineages" in run.stdout

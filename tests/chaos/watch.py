@@ -1,37 +1,28 @@
 """Follows the labels as a user's `read_committed` consumer would, whatever else is going on."""
 
-import threading
 import time
 from contextlib import closing
 
-from chaos.stalls import Waits
-from chaos.workload import flow_and_tick
 from deploy.processes import wait_until
+from tests.chaos.stalls import Waits
+from tests.chaos.workload import flow_and_tick
+from tests.support.background import Background
 from tests.support.topics import Reader, Topics, decode
 
 CATCH_UP_SECONDS = 120
 
 
-class Watch(threading.Thread):
+class Watch(Background):
     """`with Watch(topics, waits):` tells `waits` of each label as it becomes visible."""
 
     def __init__(self, topics: Topics, waits: Waits) -> None:
-        super().__init__(daemon=True)
+        super().__init__()
         self.label_messages = 0
         # A control: the longest that an input took to reach this thread, with no worker between.
         self.kafka_delay = 0.0
         self._waits = waits
         self._labels = Reader(topics, topics.name("labels"))
         self._input = Reader(topics, topics.name("input"))
-        self._ending = threading.Event()
-
-    def __enter__(self) -> "Watch":
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._ending.set()
-        self.join()
 
     def run(self) -> None:
         with closing(self._labels), closing(self._input):

@@ -2,9 +2,9 @@
 
 import time
 
-from chaos.plan import Action
 from deploy.kafka.broker import Node
 from deploy.kafka.cluster import Cluster
+from tests.chaos.plan import Action
 
 # Over twice what Kafka needs to fail over, so that the broker is replaced and not just awaited.
 OUTAGE_SECONDS = 25

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from chaos.auditor import Audit
-from chaos.broken import BREAKAGES
-from chaos.campaign import WARM_UP_SECONDS, Campaign
-from chaos.fleet import SESSION_SECONDS
-from chaos.plan import plan
-from chaos.stalls import STALL_LIMIT_SECONDS, describe
 from deploy.kafka.cluster import Cluster
+from tests.chaos.auditor import Audit
+from tests.chaos.broken import BREAKAGES
+from tests.chaos.campaign import WARM_UP_SECONDS, Campaign
+from tests.chaos.fleet import SESSION_SECONDS
+from tests.chaos.plan import plan
+from tests.chaos.stalls import STALL_LIMIT_SECONDS, describe
 
 RECOVERY_TARGETS = {"hand-over": 3, "kill": SESSION_SECONDS + 3}
 WAITS_SHOWN = 3

@@ -8,17 +8,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from chaos.auditor import Audit, audit, read_history
-from chaos.fleet import LONG_LIVED, SHORT_SESSIONS, Fleet
-from chaos.memory import MemoryLog, Sample, Trend, trend
-from chaos.outages import Outages
-from chaos.plan import VETERAN, WORKERS, Action
-from chaos.stalls import Wait, Waits, stalls
-from chaos.watch import Watch
-from chaos.workload import PARTITIONS, TICK_SECONDS, SteadyProducer, Workload
 from deploy.kafka.broker import Broker
 from deploy.kafka.cluster import Cluster
 from deploy.processes import wait_until
+from tests.chaos.auditor import Audit, audit, read_history
+from tests.chaos.fleet import LONG_LIVED, SHORT_SESSIONS, Fleet
+from tests.chaos.memory import MemoryLog, Sample, Trend, trend
+from tests.chaos.outages import Outages
+from tests.chaos.plan import VETERAN, WORKERS, Action
+from tests.chaos.stalls import Wait, Waits, stalls
+from tests.chaos.watch import Watch
+from tests.chaos.workload import PARTITIONS, TICK_SECONDS, SteadyProducer, Workload
 from tests.support.topics import TIMEOUT, Topics
 
 # No fault strikes while a row has waited this long, or the faults alone would make up a stall.

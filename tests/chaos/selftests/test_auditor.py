@@ -1,6 +1,6 @@
 import pytest
 
-from chaos.auditor import QUERY, History, audit
+from tests.chaos.auditor import QUERY, History, audit
 
 BAD_ORIGIN = ("input", 0, 9)
 

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from chaos.plan import (
+from tests.chaos.plan import (
     BROKER_FAULTS,
     CATCH_UP,
     OUTAGES,

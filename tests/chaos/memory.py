@@ -1,12 +1,12 @@
 """The resident memory of processes over time, and whether it is flat."""
 
 import statistics
-import threading
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from deploy.processes import Process
+from tests.support.background import Background
 
 GROWTH_LIMIT = 0.10
 SAMPLE_SECONDS = 0.5
@@ -40,22 +40,13 @@ def trend(samples: list[Sample], warm_up: float) -> Trend | None:
     return Trend(statistics.median(settled[:fifth]), statistics.median(settled[-fifth:]))
 
 
-class MemoryLog(threading.Thread):
+class MemoryLog(Background):
     """`with MemoryLog(processes) as log:` samples each of them whenever it is running."""
 
     def __init__(self, processes: Mapping[str, Process]) -> None:
-        super().__init__(daemon=True)
+        super().__init__()
         self.samples: dict[str, list[Sample]] = {name: [] for name in processes}
         self._processes = processes
-        self._ending = threading.Event()
-
-    def __enter__(self) -> "MemoryLog":
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._ending.set()
-        self.join()
 
     def run(self) -> None:
         began = time.monotonic()

@@ -4,14 +4,14 @@ The items are overlapping Gaussian clusters. A sound model gets about the same s
 wherever its batches happen to be cut, so a lower score means that IDs moved.
 """
 
-import threading
 import time
 from collections.abc import Iterator
 
 import msgpack
 import numpy as np
 
-from chaos.stalls import Waits
+from tests.chaos.stalls import Waits
+from tests.support.background import Background
 from tests.support.topics import Topics, batch_message, view_message
 
 PARTITIONS = 4
@@ -110,30 +110,24 @@ def flow_and_tick(labels: dict) -> tuple[str, int]:
     return stream if labels["learned"] else queries_to(stream), tick
 
 
-class SteadyProducer(threading.Thread):
+class SteadyProducer(Background):
     """Sends a tick at a time, through the loss of a broker too. `ticks` counts those sent."""
 
     def __init__(self, workload: Workload, topics: Topics, waits: Waits) -> None:
-        super().__init__(daemon=True)
+        super().__init__()
         self.ticks = 0
         self.sends_queries = False
         self._workload, self._topics, self._waits = workload, topics, waits
-        self._finishing = threading.Event()
-
-    def __enter__(self) -> "SteadyProducer":
-        self.start()
-        return self
 
     def __exit__(self, *_: object) -> None:
         """Complete the views that have been begun, and stop."""
         stopped_early = not self.is_alive()
-        self._finishing.set()
-        self.join()
+        super().__exit__()
         if stopped_early:
             raise RuntimeError("the producer failed, so the faults struck idle workers")
 
     def run(self) -> None:
-        while not self._finishing.wait(TICK_SECONDS) or self.ticks % TICKS_A_VIEW:
+        while not self._ending.wait(TICK_SECONDS) or self.ticks % TICKS_A_VIEW:
             self._workload.send(self._topics, self.ticks, self._waits)
             if self.sends_queries:
                 self._workload.send_query(self._topics, self.ticks, self._waits)

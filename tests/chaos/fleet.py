@@ -6,9 +6,9 @@ import signal
 from collections.abc import Mapping
 from pathlib import Path
 
-from chaos.plan import PLACES, VETERAN, WORKERS, Action
-from chaos.workload import CLUSTERS
 from deploy.processes import ROOT
+from tests.chaos.plan import PLACES, VETERAN, WORKERS, Action
+from tests.chaos.workload import CLUSTERS
 from tests.support.topics import Topics
 from tests.support.worker import Worker
 
@@ -32,7 +32,10 @@ class Fleet:
         options = {"clusters": CLUSTERS, **settings}
         if breakage:
             path = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
-            options |= {"module": "chaos.broken", "env": {"BREAKAGE": breakage, "PYTHONPATH": path}}
+            options |= {
+                "module": "tests.chaos.broken",
+                "env": {"BREAKAGE": breakage, "PYTHONPATH": path},
+            }
         self.workers = [Worker(topics, folder / f"worker-{n}", **options) for n in range(PLACES)]
         self._reader = Worker(topics, folder / "reader", "--read-only", **settings)
         self.by_name = {f"worker {n}": worker for n, worker in enumerate(self.workers)}
