@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping
 import msgspec
 import numpy as np
 
+from viewkeel.errors import InputError
 from viewkeel.model.outcome import ClusterSummary, Labelling, Update
 from viewkeel.model.spec import ModelSpec
 from viewkeel.model.types import ItemId, Matrix, Views
@@ -23,6 +24,15 @@ class Model(msgspec.Struct, kw_only=True, dict=True, tag_field="kind"):
     @property
     def has_learned(self) -> bool:
         """Whether it holds anything that starting anew would lose."""
+        raise NotImplementedError
+
+    @property
+    def view_widths(self) -> Mapping[str, int]:
+        """The columns of each view that a batch or a query may bring."""
+        raise NotImplementedError
+
+    def predict(self, views: Views, *, by_view: bool = False) -> Labelling:
+        """Label a batch and learn nothing. Safe to call from several threads."""
         raise NotImplementedError
 
     def summaries(self) -> list[ClusterSummary]:
@@ -39,11 +49,6 @@ class Model(msgspec.Struct, kw_only=True, dict=True, tag_field="kind"):
 
 class BatchModel(Model):
     """Labels new items. Callers have checked the views against `view_widths`."""
-
-    @property
-    def view_widths(self) -> Mapping[str, int]:
-        """The columns of each view that the model now expects."""
-        raise NotImplementedError
 
     @property
     def learned_widths(self) -> Mapping[str, int]:
@@ -86,13 +91,21 @@ class BatchModel(Model):
         """Learn from a batch and label it. An `InputError` leaves the model untouched."""
         raise NotImplementedError
 
-    def predict(self, views: Views, *, by_view: bool = False) -> Labelling:
-        """Label a batch and learn nothing. Safe to call from several threads."""
-        raise NotImplementedError
-
 
 class ViewModel(Model):
-    """Labels known items anew with each view."""
+    """Labels known items anew with each view.
+
+    One that `takes_batches` has `add_items` and `predict` too. Callers use them only once it
+    `has_learned`, and with no views but those of `view_widths`.
+    """
+
+    @property
+    def takes_batches(self) -> bool:
+        return False
+
+    @property
+    def view_widths(self) -> Mapping[str, int]:
+        return {}
 
     def update(self, name: str, data: Matrix, ids: list[ItemId]) -> Update:
         """Fold in a view, whose `ids` are distinct, and label every item seen so far.
@@ -101,3 +114,29 @@ class ViewModel(Model):
         untouched.
         """
         raise NotImplementedError
+
+    def add_items(self, views: Views, ids: list[ItemId]) -> Update:
+        """Take a batch, whose `ids` are distinct, into the table and label it.
+
+        A row may lack any view, or all. For a known id, the views that its row has replace the
+        stored ones, and the others stay. The update lists `ids`, and then only those earlier items
+        whose label changed. An `InputError` leaves the model untouched.
+        """
+        raise self._no_batches()
+
+    def predict(self, views: Views, *, by_view: bool = False) -> Labelling:
+        raise self._no_batches()
+
+    def require_ready_for_batches(self) -> None:
+        if not self.takes_batches:
+            raise self._no_batches()
+        if not self.has_learned:
+            message = "the model has not yet learned a view of several items"
+            raise InputError(message, "no-model", "send it again after a whole view")
+
+    def _no_batches(self) -> InputError:
+        return InputError(
+            f"method {self.spec.method!r} takes only whole views, and cannot label a batch",
+            "wrong-mode",
+            "send the items as part of a view, or use method 'auto'",
+        )

@@ -7,8 +7,20 @@ import numpy as np
 
 from viewkeel.model.types import ItemId
 
-# How many ids a `ClusterSummary` names.
+# How many ids a `ClusterSummary` or an `Event` names.
 TYPICAL_ITEMS = 5
+
+EventKind = Literal[
+    "birth",
+    "split",
+    "merge",
+    "dormant",
+    "revival",
+    "expiry",
+    "view-added",
+    "view-retired",
+    "view-changed",
+]
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -17,13 +29,18 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
     birth: `label` is new. split: `label` is new, and was part of `other`.
     merge: `label` is retired for good; stored copies of it should become `other`.
     dormant, revival: `label` has gone quiet, or is back.
+    expiry: `label` has been dead so long that it is forgotten. It is retired with no heir.
     view-added, view-retired: the model has begun, or ceased, to use `view`.
+    view-changed: `view` has changed beyond recognition, and is learned anew.
     """
 
-    kind: Literal["birth", "split", "merge", "dormant", "revival", "view-added", "view-retired"]
+    kind: EventKind
     label: int | None = None
     other: int | None = None
     view: str | None = None
+    # Of a birth or a split: how many items `label` starts with, and the ids of a few.
+    size: int | None = None
+    examples: list[ItemId] = []
 
 
 class Labelling(msgspec.Struct):

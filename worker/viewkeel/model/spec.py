@@ -1,4 +1,4 @@
-"""The settings that shape a model, and that its stored state must keep matching."""
+"""The settings that shape a model."""
 
 from typing import Annotated, Literal
 
@@ -8,13 +8,21 @@ from viewkeel import limits
 
 ClusterCount = Annotated[int, msgspec.Meta(ge=1, le=limits.CLUSTERS)] | Literal["auto"]
 Method = Literal["auto", "rtsc", "emimc"]
+Granularity = Literal["coarse", "medium", "fine"]
 OptionValue = bool | int | float | str
+ViewWeight = Annotated[float, msgspec.Meta(ge=0, le=limits.MAGNITUDE)]
 
 
 class ModelSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`options` are the method's own: a paper's parameters, and switches for ablations."""
+    """`options` are the method's own, such as a paper's parameters.
 
-    clusters: ClusterCount
+    Under method "auto", `clusters`, `granularity` and `view_weights` may change between two steps.
+    """
+
+    clusters: ClusterCount = "auto"
     method: Method = "auto"
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
     options: dict[str, OptionValue] = {}
+    granularity: Granularity = "medium"
+    # A user's own: 1 is a full say and 0 none. A view that is not named gets a learned weight.
+    view_weights: dict[str, ViewWeight] = {}

@@ -44,7 +44,12 @@ def open_stored(document: Document, stored: Any, version: int, kind: Any) -> Any
     return conform(stored, kind)
 
 
+def _spec_from_1(spec: Stored) -> None:
+    spec.update(granularity="medium", view_weights={})
+
+
 def _manifest_from_1(manifest: Stored) -> None:
+    _spec_from_1(manifest["spec"])
     chunks = set(chain(*manifest["model"], *manifest["waiting"]))
     # The size is an upper bound, and the stream counts as having learned, until it is next written.
     manifest.update(
@@ -61,6 +66,7 @@ def _progress_from_1(progress: Stored) -> None:
 
 
 def _model_from_1(model: Stored) -> None:
+    _spec_from_1(model["spec"])
     if model["kind"] == "auto-batches" and "glance" not in model:
         _add_glance(model)
 

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from viewkeel.errors import Reason
+from viewkeel.model.outcome import EventKind
 from viewkeel.wire.formats import MESSAGE_BUDGET, Format, encode
 
 _ROWS_A_MESSAGE = 20_000
@@ -53,22 +54,17 @@ class Metrics(Stamp, kw_only=True):
 
 
 class StreamEvent(Stamp, kw_only=True):
-    """A change in what a stream's label IDs stand for, or in the views behind them."""
+    """A change in what a stream's label IDs stand for, or in the views behind them.
 
-    kind: Literal[
-        "birth",
-        "split",
-        "merge",
-        "dormant",
-        "revival",
-        "view-added",
-        "view-retired",
-        "reset",
-        "import",
-    ]
+    A birth or a split gives the `size` of the new cluster, and the ids of a few `examples`.
+    """
+
+    kind: Literal[EventKind, "reset", "import"]
     label: int | None = None
     other: int | None = None
     view: str | None = None
+    size: int | None = None
+    examples: list[int | str] = []
 
 
 class Origin(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from viewkeel.errors import Reason
-from viewkeel.model.outcome import Event
+from viewkeel.model.outcome import EventKind
 from viewkeel.model.types import Mode
 from viewkeel.pipeline.observer import CommitResult, Stage
 
@@ -23,7 +23,7 @@ FIXED_LABELS: dict[str, Sequence[str]] = {
     "stage": get_args(Stage),
     "result": get_args(CommitResult),
     "reason": get_args(Reason),
-    "kind": get_args(Event.__annotations__["kind"]),
+    "kind": get_args(EventKind),
     "source": ("disk", "kafka"),
 }
 

@@ -105,8 +105,11 @@ def _tables(summary: Summary) -> Iterator[tuple[str, str]]:
         for cluster in summary.clusters
     ]
     yield "Clusters", _table(("ID", "size", "age in steps", "typical ids"), clusters)
-    events = [_cells(e.step, e.kind, e.label, e.other, e.view) for e in summary.events]
-    yield "Events", _table(("step", "kind", "ID", "other ID", "view"), events)
+    events = [
+        _cells(e.step, e.kind, e.label, e.other, e.view, e.size, ", ".join(map(str, e.examples)))
+        for e in summary.events
+    ]
+    yield "Events", _table(("step", "kind", "ID", "other ID", "view", "size", "examples"), events)
     if letters := [_cells(d.origin.offset, d.reason, d.detail) for d in summary.dead_letters]:
         yield "Refused messages", _table(("message", "reason", "detail"), letters)
 
