@@ -1,4 +1,4 @@
-"""Three Apache Kafka nodes on loopback, which fail over as slowly as a stock cluster does."""
+"""Three Apache Kafka nodes on loopback, which elect leaders as slowly as a stock cluster does."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +23,8 @@ PROPERTIES = {
     "transaction.state.log.num.partitions": 6,
     "transaction.state.log.replication.factor": 3,
     "transaction.state.log.min.isr": 2,
+    # As docs/cluster.md advises: a coordinator waits this long to end a commit on a frozen broker.
+    "request.timeout.ms": 10_000,
 }
 
 

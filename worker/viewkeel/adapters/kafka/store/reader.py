@@ -16,6 +16,8 @@ from viewkeel.config import Settings
 # Up to this many unwanted messages are read through; past more, seeking is cheaper.
 _READ_THROUGH = 64
 _MOST_CONSUMERS = 4
+# Each consumer has a thread for every broker, so those that only a rush needed are let go.
+_IDLE_SECONDS = 10.0
 _CONFIG = LIGHT_CLIENT | {
     "enable.partition.eof": True,
     # The end of a partition shows only when a fetch comes back empty.
@@ -33,7 +35,9 @@ class TopicReader:
     ) -> None:
         self._settings = settings
         self._config = _CONFIG | {"isolation.level": isolation}
-        self._idle: list[Consumer] = []
+        # Each with the time of its return, the latest last.
+        self._idle: list[tuple[float, Consumer]] = []
+        self._lock = threading.Lock()
         self._turns = threading.Semaphore(_MOST_CONSUMERS)
 
     def end_of(self, topic: str, partition: int) -> int:
@@ -72,22 +76,30 @@ class TopicReader:
         ]
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._close_idle_since(time.monotonic())
+
+    def _close_idle_since(self, moment: float) -> None:
+        with self._lock:
+            spare = [consumer for returned, consumer in self._idle if returned <= moment]
+            del self._idle[: len(spare)]
+        for consumer in spare:
+            consumer.close()
 
     @contextmanager
     def _borrowed(self) -> Iterator[Consumer]:
         with self._turns:
-            try:
-                consumer = self._idle.pop()
-            except IndexError:
+            with self._lock:
+                consumer = self._idle.pop()[1] if self._idle else None
+            if consumer is None:
                 consumer = clients.consumer(self._settings, self._config)
             try:
                 yield consumer
             except KafkaException:
                 consumer.close()
                 raise
-            self._idle.append(consumer)
+            with self._lock:
+                self._idle.append((time.monotonic(), consumer))
+        self._close_idle_since(time.monotonic() - _IDLE_SECONDS)
 
 
 class Readers:
