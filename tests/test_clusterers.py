@@ -5,6 +5,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from tests.support.blobs import blobs
 from viewkeel import BatchClusterer, ViewClusterer, clusterers
 from viewkeel.errors import InputError, SettingsError, StateError
+from viewkeel.scoring import accuracy
 
 VIEWS, TRUTH = blobs()
 
@@ -49,6 +50,12 @@ def test_a_view_without_ids_follows_the_known_items():
         ({"n_clusters": 3, "method": "emimc"}, "does not serve"),
         ({"n_clusters": 3, "random_state": np.random.default_rng()}, "seed"),
         ({"n_clusters": 3, "options": {"nonsense": 1}}, "nonsense"),
+        ({"method": "rtsc"}, "needs a number of clusters"),
+        ({"granularity": "finest"}, "granularity='finest'"),
+        ({"view_weights": {"a": -1}}, "view_weights={'a': -1}"),
+        ({"view_weights": {"a": np.inf}}, "view_weights"),
+        ({"view_weights": [1, 0]}, "view_weights"),
+        ({"n_clusters": 3, "method": "rtsc", "view_weights": {"a": 1}}, "no view weights"),
     ],
 )
 def test_bad_settings_are_refused_at_once(arguments, cause):
@@ -111,6 +118,88 @@ def test_a_question_in_unknown_views_is_refused():
 
 def test_without_a_random_state_a_seed_is_drawn():
     assert len({repr(BatchClusterer(4, random_state=None)) for _ in range(3)}) > 1
+
+
+@pytest.mark.parametrize("clusterer", [BatchClusterer, ViewClusterer])
+def test_changed_settings_are_kept_and_saved(clusterer, tmp_path):
+    model = clusterer(random_state=7)
+    assert repr(model) == f"{clusterer.__name__}(n_clusters='auto', method='auto', random_state=7)"
+    assert model.set_params(granularity="fine", view_weights={"a": np.float32(0.5)}) is model
+    model.set_params(n_clusters=4).save(tmp_path / "model")
+    same = clusterer(4, "auto", 7, granularity="fine", view_weights={"a": 0.5})
+    assert repr(clusterer.load(tmp_path / "model")) == repr(same)
+    assert repr(same).endswith("granularity='fine', view_weights={'a': 0.5})")
+    assert "view_weights" not in repr(model.set_params(view_weights={}))
+
+
+@pytest.mark.parametrize(
+    ("method", "change", "cause"),
+    [
+        ("auto", {"granularity": "fine", "n_clusters": 0}, "n_clusters=0"),
+        ("rtsc", {"n_clusters": 5}, "cannot change its 4 clusters"),
+        ("rtsc", {"view_weights": {"a": 1}}, "no view weights"),
+    ],
+)
+def test_a_refused_change_of_settings_changes_nothing(method, change, cause):
+    model = BatchClusterer(4, method)
+    with pytest.raises(SettingsError, match=cause):
+        model.set_params(**change)
+    assert repr(model) == repr(BatchClusterer(4, method))
+
+
+@pytest.fixture
+def table():
+    """It knows the first 200 items, in two views."""
+    model = ViewClusterer(4)
+    model.add_view(VIEWS[0][:200], name="text")
+    model.add_view(VIEWS[1][:200], name="image")
+    return model
+
+
+NEW = {"text": VIEWS[0][200:], "image": VIEWS[1][200:]}
+
+
+def test_a_table_labels_a_batch_without_learning(table):
+    labels, why = table.predict(NEW), table.explain(NEW)
+    assert accuracy(TRUTH, np.append(table.labels_, labels)) > 0.95
+    assert why.labels.tolist() == table.predict([*NEW.values()]).tolist() == labels.tolist()
+    assert why.by_view.keys() == NEW.keys()
+    assert table.predict([None, NEW["image"]]).tolist() == why.by_view["image"].tolist()
+    assert table.n_steps_ == 2
+
+
+def test_a_batch_joins_the_table(table):
+    labels = table.partial_fit_predict(NEW)
+    assert table.ids_[:100] == list(range(200, 300))
+    assert labels.tolist() == table.labels_[:100].tolist()
+    assert labels.tolist() == table.labels_of(range(200, 300)).tolist()
+    assert len(table.ids_) < 110
+    assert accuracy(TRUTH, table.add_view(VIEWS[2])) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("views", "ids", "cause"),
+    [
+        (NEW | {"sound": NEW["text"]}, None, r"and not \['sound'\]"),
+        ({"text": NEW["text"][:, 1:]}, None, "columns, but had"),
+        (NEW["text"], None, "a list with an entry for each"),
+        (NEW, [7] * 100, "more than one row for the id 7"),
+    ],
+)
+def test_a_batch_that_does_not_fit_the_table_is_refused(table, views, ids, cause):
+    with pytest.raises(InputError, match=cause):
+        table.partial_fit_predict(views, ids)
+    assert table.n_steps_ == 2
+
+
+def test_a_batch_needs_an_earlier_view_and_the_default_method():
+    with pytest.raises(InputError, match="not yet learned a view"):
+        ViewClusterer().predict(VIEWS[0])
+    model = ViewClusterer(4, "emimc")
+    model.add_view(VIEWS[0])
+    for call in (model.predict, model.explain, model.partial_fit_predict):
+        with pytest.raises(InputError, match="'emimc' takes only whole views"):
+            call(VIEWS[0])
 
 
 def blas_threads():

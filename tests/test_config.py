@@ -4,6 +4,7 @@ import pytest
 from viewkeel.cli.options import with_settings
 from viewkeel.config import load_settings
 from viewkeel.errors import SettingsError
+from viewkeel.model.spec import ModelSpec
 
 
 @pytest.fixture
@@ -35,6 +36,11 @@ def test_flags_win_over_the_environment_which_wins_over_the_file(load):
         ({"toml": "clusters = "}, "not valid TOML"),
         ({"clusters": "ten"}, "not 'ten'"),
         ({"clusters": "0"}, ">= 1 - at `clusters`"),
+        ({"granularity": "finest"}, "granularity"),
+        ({"toml": "view_weights = {text = -1}"}, ">= 0.0 - at `view_weights"),
+        ({"toml": "[streams.a]\nview_weights = {text = inf}"}, "view_weights"),
+        ({"environment": {"VIEWKEEL_VIEW_WEIGHTS": "text=nan"}}, "view_weights"),
+        ({"environment": {"VIEWKEEL_VIEW_WEIGHTS": "0.5"}}, "must be like text=1"),
         ({"batch_size": -1}, "batch_size"),
         ({"topic_prefix": "a b"}, "topic_prefix"),
     ],
@@ -61,6 +67,22 @@ def test_a_stream_can_have_its_own_model_settings(load):
     settings = load('clusters = 2\n[streams."a.b"]\nclusters = 7\nmethod = "rtsc"')
     assert (settings.spec_for("a.b").clusters, settings.spec_for("a.b").method) == (7, "rtsc")
     assert settings.spec_for("other").clusters == 2
+
+
+def test_no_model_setting_is_needed(load):
+    assert load().spec_for("any") == ModelSpec("auto", granularity="medium", view_weights={})
+
+
+def test_view_weights_merge_by_name_unless_a_stream_has_its_own(load):
+    settings = load(
+        "view_weights = {a = 1, b = 1, c = 1}\n"
+        '[streams.own]\ngranularity = "coarse"\nview_weights = {d = 0}',
+        {"VIEWKEEL_VIEW_WEIGHTS": "b=0.5, c=0.5", "VIEWKEEL_GRANULARITY": "fine"},
+        view_weights={"c": 0},
+    )
+    other, own = settings.spec_for("other"), settings.spec_for("own")
+    assert (other.granularity, other.view_weights) == ("fine", {"a": 1, "b": 0.5, "c": 0})
+    assert (own.granularity, own.view_weights) == ("coarse", {"d": 0})
 
 
 def test_a_missing_setting_says_how_to_give_it(load):

@@ -80,6 +80,13 @@ def test_items_may_lack_views(replay, tmp_path, mode):
     assert rows[5]["label"] == "-1"
 
 
+@pytest.mark.parametrize("mode", ["batches", "views"])
+def test_with_no_count_the_data_decides_and_not_the_truth(tmp_path, mode):
+    np.savez(data := tmp_path / "data.npz", **blobs() | {"labels": np.arange(ITEMS) % 7})
+    summary = json_of("replay", data, "--mode", mode)
+    assert (summary["settings"]["clusters"], len(summary["clusters"])) == ("auto", CLASSES)
+
+
 def test_views_come_in_the_order_asked_for(replay):
     summary = json_of(*replay("views"), "--view-order", "c,b")
     assert [step["view"] for step in summary["steps"]] == ["c", "b", "a"]
@@ -108,6 +115,11 @@ def test_a_low_score_fails_the_command_after_the_results(replay):
         (["--option", "nonsense=1"], "bad option"),
         (["--compare", "nonsense=1"], "bad option"),
         (["--clusters", "0"], "clusters"),
+        (["--clusters", "auto", "--method", "rtsc"], "needs a number of clusters"),
+        (["--view-weight", "a=1", "--method", "rtsc"], "takes no view weights"),
+        (["--view-weight", "a=-1"], "view_weights"),
+        (["--granularity", "finest"], "'coarse', 'medium', 'fine'"),
+        (["--compare", "granularity=finest"], "granularity"),
         (["--view-order", "z"], "no view is named 'z'"),
         (["--truth", "none", "--fail-below", "0.5"], "needs ground truth"),
         (["--fail-below", "90"], "not in the range"),

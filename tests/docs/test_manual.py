@@ -7,6 +7,7 @@ import pytest
 from viewkeel.cli.options import describe
 from viewkeel.config import Settings, load_settings
 from viewkeel.errors import Reason
+from viewkeel.model.outcome import EventKind
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,7 +29,7 @@ def test_the_producer_examples_get_their_labels(topics, start_worker):
 
 def test_the_settings_page_is_current(tmp_path):
     page = (ROOT / "docs/settings.md").read_text()
-    for name in set(Settings.__struct_fields__) - {"options", "streams", "kafka"}:
+    for name in set(Settings.__struct_fields__) - {"view_weights", "options", "streams", "kafka"}:
         text, default = describe(name)
         shown = "" if default is None else f"`{str(default).lower()}`"
         assert f"| `{name}` | {shown} | {text} |" in page
@@ -39,6 +40,11 @@ def test_the_settings_page_is_current(tmp_path):
 @pytest.mark.parametrize("reason", get_args(Reason))
 def test_each_dead_letter_reason_is_explained(reason):
     assert f"| `{reason}` |" in (ROOT / "docs/messages.md").read_text()
+
+
+@pytest.mark.parametrize("kind", get_args(EventKind))
+def test_each_kind_of_event_is_explained(kind):
+    assert f"`{kind}`" in (ROOT / "docs/messages.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,16 @@ class Partition:
         for _ in range(4):
             self.wait(self.settings.warmup_wait)
 
+    def run_through_crashes(self):
+        for crashes in range(12):
+            try:
+                self.settle()
+            except MemoryError:
+                self.restart()
+            else:
+                return crashes
+        pytest.fail("the crashes never end")
+
     def published(self, kind, stream=None):
         found = [output for output in self.journal.outputs if isinstance(output, kind)]
         return [msgspec.structs.asdict(o) for o in found if stream in (None, o.stream)]

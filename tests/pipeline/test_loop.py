@@ -121,17 +121,6 @@ def test_labels_go_on_while_the_disk_is_busy(warm):
     assert warm.journal.checkpoints[-1] == warm.journal.manifests["s"]
 
 
-def run_through_crashes(partition):
-    for crashes in range(12):
-        try:
-            partition.settle()
-        except MemoryError:
-            partition.restart()
-        else:
-            return crashes
-    pytest.fail("the crashes never end")
-
-
 @pytest.mark.parametrize("rows", [1, 30])
 @pytest.mark.parametrize("stage", ["admitting", "learning"])
 def test_a_message_that_always_crashes_is_named_and_set_aside(warm, monkeypatch, stage, rows):
@@ -147,7 +136,7 @@ def test_a_message_that_always_crashes_is_named_and_set_aside(warm, monkeypatch,
     monkeypatch.setattr(owner, name, crashing)
     warm.restart()
     warm.append("s", *batches(range(300, 600), rows=rows))
-    assert run_through_crashes(warm) <= 7
+    assert warm.run_through_crashes() <= 7
     (letter,) = warm.dead_letters()
     assert (letter["reason"], letter["origin"].offset) == ("crash", 3 + 150 // rows)
     assert letter["stream"] == "s"
@@ -163,7 +152,7 @@ def test_a_stream_whose_loading_always_crashes_is_set_aside(warm, monkeypatch):
     warm.restart()
     warm.append("s", *batches(range(300, 400)))
     warm.append("other", *batches(range(200)))
-    assert run_through_crashes(warm) <= 7
+    assert warm.run_through_crashes() <= 7
     assert_labelled_once(warm.labels("other"), range(200))
     assert "crashed" in warm.loop.holdings.set_aside["s"]
     monkeypatch.undo()
@@ -178,7 +167,7 @@ def test_a_view_that_always_crashes_is_set_aside(partition, monkeypatch):
 
     monkeypatch.setattr(stream, "last_of_each_id", crash)
     partition.append("s", *slices("a", range(100)))
-    run_through_crashes(partition)
+    partition.run_through_crashes()
     assert [(d["reason"], len(d["ids"])) for d in partition.dead_letters()] == [("crash", 50)] * 2
 
 
@@ -192,5 +181,5 @@ def test_crashes_that_are_no_messages_fault_cost_no_row(warm, monkeypatch):
 
     monkeypatch.setattr(stream, "stack", unlucky)
     warm.append("s", *batches(range(300, 600), rows=10))
-    assert run_through_crashes(warm) == 5
+    assert warm.run_through_crashes() == 5
     assert_labelled_once(warm.labels(), range(600))

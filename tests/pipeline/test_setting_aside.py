@@ -10,7 +10,7 @@ from viewkeel.state.snapshot import Snapshot
 
 def change_setting(partition):
     sound = partition.settings
-    partition.settings = replace(sound, streams={"s": StreamSettings(5)})
+    partition.settings = replace(sound, streams={"s": StreamSettings(3, method="rtsc")})
     return lambda: setattr(partition, "settings", sound)
 
 
@@ -21,7 +21,7 @@ def damage(partition):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [(change_setting, "built with clusters = 3"), (damage, "model import")]
+    ("fault", "cause"), [(change_setting, "built with method = auto"), (damage, "model import")]
 )
 def test_its_rows_are_labelled_once_it_is_mended(warm, fault, cause):
     warm.send("s", *batches(range(300, 310)))

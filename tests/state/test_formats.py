@@ -94,3 +94,10 @@ def test_an_early_stream_record_opens():
     checkpoint = read_checkpoint(FOLDER / f"1/{record.manifest.stream}.ckpt")
     assert record.manifest == checkpoint.snapshot.manifest
     assert record.chunk_offsets.keys() == checkpoint.snapshot.chunks.keys()
+
+
+@pytest.mark.parametrize(("mode", "method"), MODELS)
+def test_an_early_stream_gets_the_default_granularity_and_weights(mode, method):
+    snapshot = read_checkpoint(FOLDER / f"1/{mode}-{method}.ckpt").snapshot
+    for spec in (snapshot.manifest.spec, snapshot.model().spec):
+        assert (spec.clusters, spec.granularity, spec.view_weights) == (3, "medium", {})

@@ -16,10 +16,10 @@ from viewkeel.adapters.checkpoints import read_checkpoint, write_checkpoint
 from viewkeel.adapters.cpu import thread_limit
 from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.model.base import BatchModel, Model
-from viewkeel.model.catalogue import create_model
+from viewkeel.model.catalogue import check_spec, create_model
 from viewkeel.model.inputs import as_ids, as_matrix, check_views
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
-from viewkeel.model.spec import Method, ModelSpec, OptionValue
+from viewkeel.model.spec import Granularity, Method, ModelSpec, OptionValue
 from viewkeel.model.stages.threads import blas_threads_at_most
 from viewkeel.model.types import ItemId, Matrix, Mode
 from viewkeel.model.views.items import match_items
@@ -29,6 +29,9 @@ from viewkeel.state.snapshot import Snapshot
 ModelType = TypeVar("ModelType", bound=Model)
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+# The settings that scikit-learn has names for.
+_ARGUMENTS = {"clusters": "n_clusters", "seed": "random_state"}
 
 
 def _within_cpu_limit(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -43,41 +46,62 @@ def _within_cpu_limit(method: Callable[Arguments, Result]) -> Callable[Arguments
 
 
 class _Clusterer(Generic[ModelType]):
-    """Attributes that end in an underscore tell of the latest learning step."""
+    """Attributes that end in an underscore tell of the latest learning step.
+
+    `views` is a dict of 2-D arrays, data frames or sparse matrices with a row for each item; or a
+    list of them; or a single one.
+    """
 
     _mode: ClassVar[Mode]
 
     def __init__(
         self,
-        n_clusters: int | Literal["auto"],
+        n_clusters: int | Literal["auto"] = "auto",
         method: Method = "auto",
         random_state: int | None = 0,
         options: Mapping[str, OptionValue] | None = None,
+        *,
+        granularity: Granularity = "medium",
+        view_weights: Mapping[str, float] | None = None,
     ) -> None:
-        settings = {
-            "clusters": n_clusters,
-            "method": method,
-            "seed": randbits(31) if random_state is None else random_state,
-            "options": options or {},
-        }
-        try:
-            spec = msgspec.convert(msgspec.to_builtins(settings, enc_hook=_plain), ModelSpec)
-        except msgspec.ValidationError as error:
-            raise SettingsError(
-                f"cannot use n_clusters={n_clusters!r}, method={method!r}, "
-                f"random_state={random_state!r}, options={options!r}: {error}"
-            ) from error
+        spec = _with_settings(
+            ModelSpec(),
+            clusters=n_clusters,
+            method=method,
+            seed=randbits(31) if random_state is None else random_state,
+            options=options or {},
+            granularity=granularity,
+            view_weights=view_weights or {},
+        )
         self._model = cast(ModelType, create_model(self._mode, spec))
         self._rows_seen = 0
         self._latest: Update | None = None
 
     def __repr__(self) -> str:
-        spec = self._model.spec
-        options = f", options={spec.options}" if spec.options else ""
-        return (
-            f"{type(self).__name__}(n_clusters={spec.clusters!r}, method={spec.method!r}, "
-            f"random_state={spec.seed}{options})"
+        usual = ModelSpec()
+        arguments = (
+            f"{_ARGUMENTS.get(name, name)}={value!r}"
+            for name, value in msgspec.structs.asdict(self._model.spec).items()
+            if name in ("clusters", "method", "seed") or value != getattr(usual, name)
         )
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def set_params(
+        self,
+        *,
+        n_clusters: int | Literal["auto"] | None = None,
+        granularity: Granularity | None = None,
+        view_weights: Mapping[str, float] | None = None,
+    ) -> Self:
+        """Change the settings given. The next learning step regroups, and says how in `events_`."""
+        given = {"clusters": n_clusters, "granularity": granularity, "view_weights": view_weights}
+        old = self._model.spec
+        new = _with_settings(old, **{name: own for name, own in given.items() if own is not None})
+        check_spec(new)
+        if new.fixed != old.fixed:
+            raise SettingsError(f"method {old.method!r} cannot change its {old.clusters} clusters")
+        self._model.spec = new
+        return self
 
     @property
     def n_steps_(self) -> int:
@@ -112,6 +136,16 @@ class _Clusterer(Generic[ModelType]):
         return self._step.figures
 
     @_within_cpu_limit
+    def predict(self, views: Any) -> np.ndarray:
+        """Label a batch and learn nothing."""
+        return self._model.predict(self._known(views)).labels
+
+    @_within_cpu_limit
+    def explain(self, views: Any) -> Labelling:
+        """As `predict`, with each label's confidence and what each view alone would answer."""
+        return self._model.predict(self._known(views), by_view=True)
+
+    @_within_cpu_limit
     def clusters(self) -> list[ClusterSummary]:
         """Each cluster's size, age and most typical item ids."""
         return self._model.summaries()
@@ -143,12 +177,27 @@ class _Clusterer(Generic[ModelType]):
             )
         return self._latest
 
+    def _known(self, views: Any) -> dict[str, Matrix]:
+        """A batch that the model can label from what it has learned."""
+        raise NotImplementedError
+
+    def _names(self, count: int) -> list[str]:
+        """For so many views that came in a list."""
+        raise NotImplementedError
+
+    def _checked(self, views: Any, *, scan: bool = True) -> tuple[dict[str, Matrix], int]:
+        if not isinstance(views, Mapping):
+            listed = views if isinstance(views, list | tuple) else [views]
+            views = dict(zip(self._names(len(listed)), listed, strict=True))
+        given = views.items()
+        matrices = {name: _as_view(name, view, scan) for name, view in given if view is not None}
+        return matrices, check_views(matrices, self._model.view_widths)
+
 
 class BatchClusterer(_Clusterer[BatchModel]):
     """Labels new items as they come, under IDs that keep their meaning from batch to batch.
 
-    `views` is a dict of 2-D arrays, data frames or sparse matrices with a row for each item; or a
-    list of them, which are named view0, view1 and so on; or a single one.
+    Views that come in a list are named view0, view1 and so on.
     """
 
     _mode = "batches"
@@ -161,40 +210,30 @@ class BatchClusterer(_Clusterer[BatchModel]):
     @_within_cpu_limit
     def partial_fit_predict(self, views: Any, ids: Any = None) -> np.ndarray:
         """Learn from a batch and label it. Items without `ids` are numbered as they come."""
-        matrices, rows = self._checked(views)
+        matrices, rows = self._checked(views, scan=not self._model.scans_values)
         numbers: list[ItemId] = list(range(self._rows_seen, self._rows_seen + rows))
         items = numbers if ids is None else as_ids(ids, rows)
         self._latest = self._model.update(matrices, items)
         self._rows_seen += rows
         return self.labels_
 
-    @_within_cpu_limit
-    def predict(self, views: Any) -> np.ndarray:
-        """Label a batch and learn nothing."""
-        return self._model.predict(self._known(views)).labels
-
-    @_within_cpu_limit
-    def explain(self, views: Any) -> Labelling:
-        """As `predict`, with each label's confidence and what each view alone would answer."""
-        return self._model.predict(self._known(views), by_view=True)
-
     def _known(self, views: Any) -> dict[str, Matrix]:
-        matrices, known = self._checked(views)[0], self._model.view_widths
+        matrices, _ = self._checked(views, scan=not self._model.scans_values)
+        known = self._model.view_widths
         if known and matrices.keys().isdisjoint(known):
             raise InputError(f"the model knows the views {[*known]}, and none of {[*matrices]}")
         return matrices
 
-    def _checked(self, views: Any) -> tuple[dict[str, Matrix], int]:
-        if not isinstance(views, Mapping):
-            listed = views if isinstance(views, list | tuple) else [views]
-            views = {f"view{place}": view for place, view in enumerate(listed)}
-        given, scan = views.items(), not self._model.scans_values
-        matrices = {name: _as_view(name, view, scan) for name, view in given if view is not None}
-        return matrices, check_views(matrices, self._model.view_widths)
+    def _names(self, count: int) -> list[str]:
+        return [f"view{place}" for place in range(count)]
 
 
 class ViewClusterer(_Clusterer[RosterModel]):
-    """Labels known items anew with each further view of them, under the same IDs as before."""
+    """Labels known items anew with each further view of them, under the same IDs as before.
+
+    Once it has a view, it takes batches of items too. A batch's views that come in a list are the
+    known ones, in the order in which they were added.
+    """
 
     _mode = "views"
 
@@ -217,6 +256,21 @@ class ViewClusterer(_Clusterer[RosterModel]):
             step.labelling = Labelling(found.labels[places], found.confidence[places])
         return self.labels_
 
+    @_within_cpu_limit
+    def partial_fit_predict(self, views: Any, ids: Any = None) -> np.ndarray:
+        """Add a batch to the table and label its rows. A known id has those views replaced.
+
+        `ids_` and `labels_` then list the batch, followed by the earlier items whose label changed.
+        Items without `ids` are numbered on from the highest integer id.
+        """
+        matrices = self._known(views)
+        rows = next(iter(matrices.values())).shape[0]
+        if ids is None:
+            start = 1 + max((item for item in self._model.ids if isinstance(item, int)), default=-1)
+            ids = range(start, start + rows)
+        self._latest = self._model.add_items(matrices, _distinct(ids, rows, "the batch"))
+        return self.labels_[:rows]
+
     def labels_of(self, ids: Any) -> np.ndarray:
         """The present labels of these items."""
         labels = dict(zip(self._model.ids, self._model.labels.tolist(), strict=True))
@@ -224,6 +278,24 @@ class ViewClusterer(_Clusterer[RosterModel]):
             return np.array([labels[item] for item in as_ids(ids, len(ids))], np.int64)
         except KeyError as error:
             raise InputError(f"no view has had the id {error}") from None
+
+    def _known(self, views: Any) -> dict[str, Matrix]:
+        self._model.require_ready_for_batches()
+        (matrices, _), known = self._checked(views), self._model.view_widths
+        if unknown := [name for name in matrices if name not in known]:
+            raise InputError(
+                f"the model knows the views {[*known]}, and not {unknown}; add_view adds one",
+                "shape",
+            )
+        return matrices
+
+    def _names(self, count: int) -> list[str]:
+        if count != len(known := [*self._model.view_widths]):
+            raise InputError(
+                f"the model knows the views {known}; give a dict, or a list with an entry for each",
+                "shape",
+            )
+        return known
 
     def _items(self, name: str, rows: int, ids: Any) -> list[ItemId]:
         limits.require_at_most(limits.VIEW_ROWS, rows, f"rows in view {name!r}")
@@ -236,11 +308,27 @@ class ViewClusterer(_Clusterer[RosterModel]):
                     "shape",
                 )
             return list(known or range(rows))
-        items = as_ids(ids, rows)
-        if len(set(items)) < rows:
-            repeated = Counter(items).most_common(1)[0][0]
-            raise InputError(f"view {name!r} has more than one row for the id {repeated!r}")
-        return items
+        return _distinct(ids, rows, f"view {name!r}")
+
+
+def _distinct(ids: Any, rows: int, owner: str) -> list[ItemId]:
+    items = as_ids(ids, rows)
+    if len(set(items)) < rows:
+        repeated = Counter(items).most_common(1)[0][0]
+        raise InputError(f"{owner} has more than one row for the id {repeated!r}")
+    return items
+
+
+def _with_settings(spec: ModelSpec, **settings: object) -> ModelSpec:
+    """One at a time, so that an error quotes the argument at fault."""
+    for name, value in settings.items():
+        try:
+            plain = msgspec.to_builtins(value, enc_hook=_plain)
+            spec = msgspec.convert(msgspec.structs.asdict(spec) | {name: plain}, ModelSpec)
+        except (msgspec.ValidationError, TypeError) as error:
+            argument = _ARGUMENTS.get(name, name)
+            raise SettingsError(f"cannot use {argument}={value!r}: {error}") from error
+    return spec
 
 
 def _plain(setting: object) -> object:

@@ -11,7 +11,14 @@ from msgspec import Meta
 
 from viewkeel import limits
 from viewkeel.errors import SettingsError
-from viewkeel.model.spec import ClusterCount, Method, ModelSpec, OptionValue
+from viewkeel.model.spec import (
+    ClusterCount,
+    Granularity,
+    Method,
+    ModelSpec,
+    OptionValue,
+    ViewWeight,
+)
 
 ENVIRONMENT_PREFIX = "VIEWKEEL_"
 _KAFKA_PREFIX = "kafka_"
@@ -22,6 +29,8 @@ class StreamSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One stream's departures from the worker's model settings."""
 
     clusters: ClusterCount | None = None
+    granularity: Granularity | None = None
+    view_weights: dict[str, ViewWeight] | None = None
     method: Method | None = None
     options: dict[str, OptionValue] | None = None
 
@@ -36,8 +45,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ] = None
     state_dir: Annotated[str | None, Meta(description="The folder for checkpoints.")] = None
     clusters: Annotated[
-        ClusterCount | None, Meta(description="The number of clusters, or auto to follow the data.")
-    ] = None
+        ClusterCount, Meta(description="The number of clusters, or auto to follow the data.")
+    ] = "auto"
+    granularity: Annotated[
+        Granularity, Meta(description="How finely the data is divided when clusters is auto.")
+    ] = "medium"
     method: Annotated[Method, Meta(description="The default, or a paper's method.")] = "auto"
     seed: Annotated[int, Meta(ge=0, description="Seeds every random choice.")] = 0
     batch_size: Annotated[
@@ -113,6 +125,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="The least level logged.")
     ] = "info"
+    view_weights: dict[str, ViewWeight] = {}
     options: dict[str, OptionValue] = {}
     streams: dict[str, StreamSettings] = {}
     kafka: dict[str, OptionValue] = {}
@@ -123,11 +136,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def spec_for(self, stream: str) -> ModelSpec:
         own = self.streams.get(stream, StreamSettings())
-        clusters = own.clusters or self.clusters
-        if clusters is None:
-            raise _missing("clusters")
-        options = self.options if own.options is None else own.options
-        return ModelSpec(clusters, own.method or self.method, self.seed, options)
+        return ModelSpec(
+            clusters=own.clusters or self.clusters,
+            method=own.method or self.method,
+            seed=self.seed,
+            options=self.options if own.options is None else own.options,
+            granularity=own.granularity or self.granularity,
+            view_weights=self.view_weights if own.view_weights is None else own.view_weights,
+        )
 
     def require(self, *names: str) -> None:
         for name in names:
@@ -142,6 +158,8 @@ def load_settings(
     given = {name: value for name, value in flags.items() if value is not None}
     merged: dict[str, Any] = {}
     for layer in (_from_file(file) if file else {}, _from_environment(environment), given):
+        if isinstance(weights := layer.get("view_weights"), str):
+            layer["view_weights"] = _from_pairs(weights)
         for name, value in layer.items():
             both_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | value if both_tables else value
@@ -153,6 +171,14 @@ def load_settings(
         return msgspec.convert(merged, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise SettingsError(f"bad setting: {str(error).replace('$.', '')}") from None
+
+
+def _from_pairs(weights: str) -> dict[str, str]:
+    """A table as one line of text, which is all that a variable can hold."""
+    pairs = [pair.rpartition("=") for pair in weights.split(",") if pair.strip()]
+    if not all(name.strip() for name, _, _ in pairs):
+        raise SettingsError(f"view_weights must be like text=1,numbers=0.2, not {weights!r}")
+    return {name.strip(): weight.strip() for name, _, weight in pairs}
 
 
 def _from_file(file: Path) -> dict[str, Any]:

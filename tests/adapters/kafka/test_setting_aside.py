@@ -10,15 +10,15 @@ def assert_set_aside(worker, cause):
     assert (record["stream"], cause in record["cause"]) == ("s", True)
 
 
-def test_a_changed_setting(run, feed, topics, tmp_path):
+def test_a_changed_method(run, feed, topics, tmp_path):
     other, config = Feed(topics, "other"), tmp_path / "changed.toml"
-    config.write_text("[streams.s]\nclusters = 4")
+    config.write_text('[streams.s]\nmethod = "rtsc"')
     worker = run()
     feed.send_and_check()
     worker.stop()
 
     worker = run("--config", config)
-    assert_set_aside(worker, "built with clusters = 3")
+    assert_set_aside(worker, "built with method = auto")
     feed.send()
     other.send_and_check()
     worker.stop()

@@ -74,7 +74,8 @@ def test_a_model_is_exported_reset_and_imported_under_a_running_worker(
     assert BatchClusterer.load(file).predict(views(PROBE)).tolist() == before["labels"]
     importing = ("import", file, "--stream", "s", "--clusters")
     assert "--replace" in model_command(*importing, 3, fails=True)
-    assert "built with clusters = 3" in model_command(*importing, 4, "--replace", fails=True)
+    refusal = model_command(*importing, 3, "--method", "rtsc", "--replace", fails=True)
+    assert "built with method = auto" in refusal
 
     model_command("reset", "--stream", "s")
     assert "no stream 's'" in model_command("export", file, "--stream", "s", fails=True)
@@ -82,7 +83,7 @@ def test_a_model_is_exported_reset_and_imported_under_a_running_worker(
     fresh = topics.wait_for_labels(400)[-1]
     assert (fresh["step"], fresh["lineage"] == before["lineage"]) == (1, False)
 
-    model_command(*importing, 3, "--replace")
+    model_command(*importing, 4, "--replace")
     after = answer()
     assert (after["labels"], after["step"]) == (before["labels"], before["step"])
     kinds = [event["kind"] for event in topics.read("events")]

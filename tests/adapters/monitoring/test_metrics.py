@@ -38,7 +38,8 @@ def test_every_report_is_handled():
 def test_series_start_at_zero(observer):
     samples = scrape(observer)
     assert samples["viewkeel_dead_letters_total", "crash"] == 0
-    assert samples["viewkeel_events_total", "merge"] == 0
+    for kind in ("merge", "expiry", "view-changed"):
+        assert samples["viewkeel_events_total", kind] == 0
     assert samples["viewkeel_stage_seconds_count", "restore"] == 0
 
 

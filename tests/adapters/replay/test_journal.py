@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support.commands import CLASSES, blobs, error_of, json_of, output_of
+from tests.support.commands import CLASSES, blobs, error_of, invoke, json_of, output_of
 from viewkeel.adapters.checkpoints import checkpoint_path
 from viewkeel.adapters.replay.journal import open_log
 
@@ -50,7 +50,6 @@ def test_a_killed_replay_ends_as_an_unbroken_one(command, tmp_path, mode):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        (["--clusters", "4"], "clusters (3, now 4)"),
         (["--seed", "1"], "seed"),
         (["--batch-size", "100"], "batch size"),
         (["--mode", "views"], "mode"),
@@ -61,6 +60,25 @@ def test_a_killed_replay_ends_as_an_unbroken_one(command, tmp_path, mode):
 def test_other_settings_never_resume(command, flags, named):
     output_of(*command)
     assert f"holds a replay with other {named}" in error_of(*command, *flags)
+
+
+def test_a_papers_method_never_resumes_with_another_count(command):
+    output_of(*command, "--method", "rtsc")
+    assert "other clusters (3, now 4)" in error_of(*command, "--method", "rtsc", "--clusters", 4)
+
+
+def test_the_default_method_resumes_under_a_new_count_granularity_and_weights(command):
+    killed = subprocess.run([sys.executable, "-c", KILLED, *command], capture_output=True)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    changes = ("--clusters", "auto", "--granularity", "fine", "--view-weight", "a=0.5")
+    resumed = json_of(*command, *changes)
+    assert (resumed["resumed_steps"], len(resumed["steps"])) == (2, 4)
+    changed = {"clusters": "auto", "granularity": "fine", "view_weights": {"a": 0.5}}
+    assert resumed["settings"].items() >= changed.items()
+    shown = output_of("inspect", command[-1])
+    assert ("clusters auto (fine)" in shown, "a=0.5" in shown) == (True, True)
+    assert "already finished" not in invoke(*command, *changes).stderr
+    assert "already finished" in invoke(*command).stderr
 
 
 def test_input_is_known_by_its_contents(command, tmp_path):

@@ -66,7 +66,8 @@ def export(settings: Settings, stream: str, file: Path) -> None:
 def import_model(settings: Settings, stream: str, source: Path, replace: bool) -> None:
     """Start a stream from SOURCE: an export, a saved clusterer, or a replay's state folder.
 
-    Give the workers' own --config, or their --clusters and --method: the model must fit them.
+    Give the workers' own --config, or their --method (and for a paper's method, --clusters): the
+    model must fit them.
     """
     from viewkeel.adapters.checkpoints import list_checkpoints, read_checkpoint
     from viewkeel.wire.decoding import stream_name

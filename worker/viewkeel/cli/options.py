@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
 import click
 import msgspec
@@ -15,6 +15,7 @@ Command = Callable[..., Any]
 
 CONNECTION = ("bootstrap_servers", "token_provider", "topic_prefix", "kafka")
 _PAIRS = {
+    "view_weights": ("--view-weight", "A view's say: 1 is full, 0 none. Repeatable."),
     "options": ("--option", "A parameter of the method. Repeatable."),
     "kafka": ("--kafka", "A librdkafka setting. Repeatable."),
 }
@@ -72,7 +73,8 @@ def _flag(name: str) -> Callable[[Command], Command]:
     flag = "--" + name.replace("_", "-")
     if isinstance(default, bool):
         return click.option(flag, is_flag=True, default=None, help=text)
-    choices = get_args(get_args(_fields()[name].type)[0]) if isinstance(default, str) else ()
+    declared = get_args(_fields()[name].type)[0]
+    choices = get_args(declared) if get_origin(declared) is Literal else ()
     kind = click.Choice(choices) if choices else str if default is None else type(default)
     shown = text if default is None else f"{text}  [default: {default}]"
     return click.option(flag, type=kind, metavar=_METAVARS.get(name), help=shown)

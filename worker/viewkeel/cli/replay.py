@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from viewkeel.model.types import Mode
 
 SCORES = ("acc", "nmi", "ari", "purity", "f_score")
+_ALREADY_FINISHED = (
+    "This replay had already finished, so the changed settings had no step to act on; "
+    "to try them, use another --state-dir."
+)
 
 
 def _floors(_context: click.Context, _flag: click.Parameter, texts: tuple[str, ...]) -> Any:
@@ -39,7 +43,16 @@ _OUTPUT: dict[str, Any] = {
 
 @click.command()
 @click.option("--mode", type=MODE, help=MODE_HELP)
-@with_settings("clusters", "batch_size", "method", "options", "seed", "state_dir")
+@with_settings(
+    "clusters",
+    "granularity",
+    "view_weights",
+    "batch_size",
+    "method",
+    "options",
+    "seed",
+    "state_dir",
+)
 @click.option("--stream", help="The stream's name; for a recording, which stream to play.")
 @click.option("--out", **_OUTPUT, help="Write each item's id, label and confidence as CSV.")
 @click.option("--report", **_OUTPUT, help="Write one self-contained HTML page.")
@@ -99,6 +112,8 @@ def command(
         _watch(rival, quietly=True)
         comparison = comparing.compare(replay.results, rival.results, compare)
     summary = summarise(replay, comparison)
+    if summary.settings != settings.spec_for(summary.stream):
+        click.echo(_ALREADY_FINISHED, err=True)
     if out:
         write_labels(out, replay.results.rows())
     if report:

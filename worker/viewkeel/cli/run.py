@@ -14,9 +14,7 @@ from viewkeel.config import Settings
 @with_settings(*(name for name in Settings.__struct_fields__ if name != "streams"))
 def command(settings: Settings) -> None:
     """Cluster the streams of a Kafka topic, and publish their labels."""
-    settings.require(
-        "bootstrap_servers", *(() if settings.read_only else ("state_dir", "clusters"))
-    )
+    settings.require("bootstrap_servers", *(() if settings.read_only else ("state_dir",)))
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

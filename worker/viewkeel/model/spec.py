@@ -26,3 +26,9 @@ class ModelSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     granularity: Granularity = "medium"
     # A user's own: 1 is a full say and 0 none. A view that is not named gets a learned weight.
     view_weights: dict[str, ViewWeight] = {}
+
+    @property
+    def fixed(self) -> dict[str, object]:
+        """The settings, other than its seed, that a model is bound to for life."""
+        count = {} if self.method == "auto" else {"clusters": self.clusters}
+        return {"method": self.method, **count, "options": self.options}

@@ -16,9 +16,10 @@ from viewkeel.pipeline.commits.journal import Journal
 from viewkeel.pipeline.commits.pace import Pace
 from viewkeel.pipeline.intake import Delivery
 from viewkeel.pipeline.memory.budget import Budget, budget_bytes, waiting_limit
-from viewkeel.pipeline.memory.residents import Residents, require_fit
+from viewkeel.pipeline.memory.residents import Residents
 from viewkeel.pipeline.newcomers import Newcomers
 from viewkeel.pipeline.observer import Holdings, Observer
+from viewkeel.pipeline.specs import require_fit
 from viewkeel.pipeline.stepper import BACKLOG_PATIENCE, Stepper
 from viewkeel.pipeline.stream import Stream, no_model
 from viewkeel.wire.decoding import Refusal

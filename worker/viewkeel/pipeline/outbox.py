@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from viewkeel.errors import InputError
 from viewkeel.model.outcome import Labelling, Update
-from viewkeel.model.types import NO_CLUSTER, ItemId
+from viewkeel.model.types import NO_CLUSTER, ItemId, Mode
 from viewkeel.pipeline.commits.journal import Forward
 from viewkeel.pipeline.intake import Delivery, Record
 from viewkeel.pipeline.observer import Observer
@@ -48,7 +48,10 @@ class Outbox:
             report()
         self.outputs, self.forwards, self._reports, self.size = [], [], [], 0
 
-    def add_step(self, stamp: Stamp, rows: Rows, update: Update, seconds: float) -> None:
+    def add_step(
+        self, stamp: Stamp, mode: Mode, rows: Rows, update: Update, seconds: float
+    ) -> None:
+        """`mode` is the stream's: one of views takes batches too."""
         source = asdict(stamp)
         # Events first: a consumer should learn of a merge before it meets the labels after it.
         for event in update.events:
@@ -61,7 +64,7 @@ class Outbox:
             Metrics(
                 **source,
                 **figures,
-                mode=rows.mode,
+                mode=mode,
                 view=view,
                 rows=len(rows),
                 seconds=seconds,
@@ -82,6 +85,7 @@ class Outbox:
                 confidence=labelling.confidence.astype(float).round(_CONFIDENCE_DIGITS).tolist(),
                 total_rows=len(ids),
                 learned=rows.learn,
+                all_items=rows.mode == "views",
                 by_view={name: labels.tolist() for name, labels in labelling.by_view.items()},
             )
         )

@@ -9,12 +9,16 @@ from viewkeel.errors import InputError
 from viewkeel.model.base import BatchModel, Model, ViewModel
 from viewkeel.model.catalogue import MODELS, create_model
 from viewkeel.model.inputs import check_views
+from viewkeel.model.outcome import Update
+from viewkeel.model.types import NO_CLUSTER
 from viewkeel.pipeline.outbox import Outbox
 from viewkeel.pipeline.pools.arrivals import Arrivals
 from viewkeel.pipeline.pools.batches import BatchPool
 from viewkeel.pipeline.pools.disputes import Majority, majority_of
+from viewkeel.pipeline.pools.items import one_row_each, require_fitting
 from viewkeel.pipeline.pools.queue import RowQueue
 from viewkeel.pipeline.pools.views import ViewPool, last_of_each_id
+from viewkeel.pipeline.specs import present_spec
 from viewkeel.pipeline.unknown_views import split_off_unknown
 from viewkeel.state.snapshot import Applied, Snapshot, mode_of, new_lineage
 from viewkeel.wire.outputs import Stamp
@@ -44,8 +48,11 @@ class Stream:
 
     @classmethod
     def restore(cls, snapshot: Snapshot, settings: Settings, arrivals: Arrivals) -> "Stream":
-        name, lineage = snapshot.manifest.stream, snapshot.manifest.lineage
-        stream = cls(name, snapshot.model(), lineage, settings, arrivals, snapshot.applied())
+        manifest, model = snapshot.manifest, snapshot.model()
+        # The model acts on a change in its next step, so it is committed with what it causes.
+        model.spec = present_spec(manifest, settings)
+        name, lineage = manifest.stream, manifest.lineage
+        stream = cls(name, model, lineage, settings, arrivals, snapshot.applied())
         for rows in snapshot.waiting():
             stream.admit(rows, arrivals.of(rows))
         return stream
@@ -75,6 +82,9 @@ class Stream:
         return Snapshot.take(self.name, self.model, self.lineage, self.waiting(), applied, since)
 
     def admit(self, rows: Rows, now: float) -> None:
+        if self._contests_mode(rows):
+            self._disputed.append(rows, now)
+            return
         try:
             self._add(rows, now)
         except InputError as error:
@@ -107,32 +117,50 @@ class Stream:
 
     def step(self, outbox: Outbox) -> None:
         """Deal with the rows in hand."""
-        rows = stack(self.in_hand)
+        model, learn, mode = self.model, self.in_hand[0].learn, self.in_hand[0].mode
+        are_items = isinstance(model, ViewModel) and learn and mode == "batches"
+        # Each message of a refused item is owed a dead letter; other rows keep their own offsets.
+        pieces = self.in_hand if are_items else [stack(self.in_hand)]
         self.in_hand = []
         try:
-            if not rows.learn:
-                self.answer(rows, outbox)
-            elif isinstance(self.model, BatchModel):
-                self._learn_batch(self.model, rows, outbox)
+            if not learn:
+                self.answer(pieces[0], outbox)
+            elif isinstance(model, BatchModel):
+                self._learn_batch(model, pieces[0], outbox)
+            elif are_items:
+                self._learn_items(one_row_each(pieces), outbox)
             else:
-                self._learn_view(rows, outbox)
+                self._learn_view(pieces[0], outbox)
         except InputError as error:
-            outbox.refuse_rows(self.name, [rows], error)
+            outbox.refuse_rows(self.name, pieces, error)
 
     def answer(self, rows: Rows, outbox: Outbox) -> None:
         """Label rows without learning from them."""
-        self._require_mode(rows)
-        assert isinstance(self.model, BatchModel)
-        check_views(rows.views, self.model.view_widths)
-        if rows := self._recognised(self.model, rows, outbox):
+        if isinstance(self.model, ViewModel):
+            require_fitting(rows, self.model)
+        else:
+            check_views(rows.views, self.model.view_widths)
+        if rows := self._recognised(rows, outbox):
             labelling = self.model.predict(rows.views, by_view=rows.by_view)
             outbox.add_labels(self.stamp, rows, rows.ids, labelling)
 
     def _learn_batch(self, model: BatchModel, rows: Rows, outbox: Outbox) -> None:
         began = time.perf_counter()
-        if rows := self._recognised(model, rows, outbox):
+        if rows := self._recognised(rows, outbox):
             update = model.update(rows.views, rows.ids, by_view=rows.by_view)
-            outbox.add_step(self.stamp, rows, update, time.perf_counter() - began)
+            self._publish(rows, update, began, outbox)
+
+    def _learn_items(self, rows: Rows, outbox: Outbox) -> None:
+        assert isinstance(self.model, ViewModel)
+        began = time.perf_counter()
+        if rows := self._recognised(rows, outbox):
+            update = self.model.add_items(rows.views, rows.ids)
+            if rows.by_view:
+                # The earlier items that follow the batch brought no view to this step.
+                others = np.full(len(update.ids) - len(rows), NO_CLUSTER)
+                alone = self.model.predict(rows.views, by_view=True).by_view
+                update.labelling.by_view = {n: np.append(own, others) for n, own in alone.items()}
+            self._publish(rows, update, began, outbox)
 
     def _learn_view(self, rows: Rows, outbox: Outbox) -> None:
         assert isinstance(self.model, ViewModel)
@@ -141,10 +169,13 @@ class Stream:
         ((name, data),) = rows.views.items()
         update = self.model.update(name, data, rows.ids)
         self.pool.note_applied()
-        outbox.add_step(self.stamp, rows, update, time.perf_counter() - began)
+        self._publish(rows, update, began, outbox)
 
-    def _recognised(self, model: BatchModel, rows: Rows, outbox: Outbox) -> Rows:
-        usable, refused = split_off_unknown(rows, model)
+    def _publish(self, rows: Rows, update: Update, began: float, outbox: Outbox) -> None:
+        outbox.add_step(self.stamp, mode_of(self.model), rows, update, time.perf_counter() - began)
+
+    def _recognised(self, rows: Rows, outbox: Outbox) -> Rows:
+        usable, refused = split_off_unknown(rows, self.model)
         if refused:
             outbox.refuse_rows(self.name, *refused)
         return usable
@@ -152,24 +183,31 @@ class Stream:
     def _new_pool(self, applied: Applied) -> BatchPool | ViewPool:
         if isinstance(self.model, BatchModel):
             return BatchPool(self.model, self._settings)
-        return ViewPool(self._settings, applied)
+        assert isinstance(self.model, ViewModel)
+        return ViewPool(self.model, self._settings, applied)
 
     def _add(self, rows: Rows, now: float) -> None:
         self._require_mode(rows)
         self.pool.add(rows, now)
 
     def _require_mode(self, rows: Rows) -> None:
-        if rows.mode != (mode := mode_of(self.model)):
+        model = self.model
+        if isinstance(model, BatchModel) and rows.mode == "views":
             raise InputError(
-                f"stream {self.name!r} is in {mode} mode; this message is for {rows.mode} mode",
+                f"stream {self.name!r} is in batches mode; this message is for views mode",
                 "wrong-mode",
             )
+        if isinstance(model, ViewModel) and rows.mode == "batches" and not model.takes_batches:
+            model.require_ready_for_batches()
+
+    def _contests_mode(self, rows: Rows) -> bool:
+        """Whether the rows could start a stream of the other mode, at no loss to this one."""
+        if rows.mode == mode_of(self.model) or self.model.has_learned:
+            return False
+        return rows.learn and (rows.mode, self.model.spec.method) in MODELS
 
     def _is_open_to(self, rows: Rows, error: InputError) -> bool:
         """Whether the rows disagree only with what the model has not learned."""
-        if error.reason == "wrong-mode":
-            is_served = (rows.mode, self.model.spec.method) in MODELS
-            return rows.learn and is_served and not self.model.has_learned
         if error.reason != "shape" or not isinstance(self.model, BatchModel):
             return False
         learned = self.model.learned_widths

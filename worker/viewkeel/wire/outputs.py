@@ -24,7 +24,8 @@ class Labels(Stamp, kw_only=True):
     """Rows `first_row` onwards of the `total_rows` that one step labelled.
 
     With `learned: false` they answer a request that did not change the model, and `step` is the
-    step of the model that answered.
+    step of the model that answered. With `all_items: true` the step lists every item of a `views`
+    stream; otherwise an item that it does not list keeps its label.
     """
 
     ids: list[int | str]
@@ -33,11 +34,12 @@ class Labels(Stamp, kw_only=True):
     first_row: int = 0
     total_rows: int
     learned: bool = True
+    all_items: bool = False
     by_view: dict[str, list[int]] = {}
 
 
 class Metrics(Stamp, kw_only=True):
-    """How one step went. `view` names the view that a step of a `views` stream applied."""
+    """How one step went. `view` names the view that it applied, and is null for a batch."""
 
     mode: Literal["batches", "views"]
     view: str | None

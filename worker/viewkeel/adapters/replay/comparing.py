@@ -11,7 +11,7 @@ from viewkeel.adapters.replay.results import Results, Scores
 from viewkeel.config import Settings, load_settings
 from viewkeel.model.types import NO_CLUSTER, ItemId
 
-_SETTINGS = ("clusters", "method", "seed", "batch_size")
+_SETTINGS = ("clusters", "granularity", "view_weights", "method", "seed", "batch_size")
 
 
 class Difference(msgspec.Struct):

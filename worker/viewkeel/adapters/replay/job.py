@@ -57,10 +57,12 @@ class Job:
 
     def _identity(self, feed: Feed, settings: Settings) -> dict[str, str]:
         """Files are known by their contents, so they may be moved but not changed."""
+        spec = settings.spec_for(feed.stream)
         facts: Mapping[str, object] = {
             "input": " ".join(map(_digest, self.paths)),
             "mode": None if feed.dataset is None else self.mode,
-            **msgspec.structs.asdict(settings.spec_for(feed.stream)),
+            **spec.fixed,
+            "seed": spec.seed,
             "batch size": settings.batch_size,
             "shuffling": self.shuffle,
             "file flags": {name: value for name, value in vars(self.layout).items() if value},

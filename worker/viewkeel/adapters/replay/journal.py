@@ -22,7 +22,7 @@ _START_ANEW = "use another --state-dir, or empty this one to start anew"
 
 
 class _Note(msgspec.Struct):
-    """`identity` is all that the labels depend on."""
+    """`identity` is all that must stay the same for a replay to go on."""
 
     identity: dict[str, str]
     position: int

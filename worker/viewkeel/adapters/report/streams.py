@@ -8,7 +8,6 @@ import msgspec
 from viewkeel.adapters.checkpoints import list_checkpoints, read_checkpoint
 from viewkeel.adapters.report.terminal import printable
 from viewkeel.errors import StateError
-from viewkeel.model.base import BatchModel
 from viewkeel.model.outcome import ClusterSummary
 from viewkeel.model.spec import ModelSpec
 from viewkeel.model.types import Mode
@@ -23,7 +22,7 @@ class StreamSummary(msgspec.Struct, kw_only=True):
     state_hash: str
     state_bytes: int
     waiting_rows: int
-    # The columns of each view that a `batches` stream expects.
+    # The columns of each view that a batch may bring.
     views: dict[str, int]
     clusters: list[ClusterSummary]
 
@@ -45,9 +44,10 @@ def read_streams(place: Path) -> tuple[list[StreamSummary], list[StateError]]:
 def stream_lines(stream: StreamSummary) -> Iterator[str]:
     spec = stream.settings
     options = "".join(f", {name}={value}" for name, value in spec.options.items())
+    granularity = f" ({spec.granularity})" if spec.clusters == "auto" else ""
     yield (
         f"{printable(stream.stream)}: {stream.mode} mode, method {spec.method}, "
-        f"clusters {spec.clusters}{options}"
+        f"clusters {spec.clusters}{granularity}{options}"
     )
     yield (
         f"  step {stream.step:,} of lineage {stream.lineage}; {stream.state_bytes / 1e6:,.1f} MB; "
@@ -55,6 +55,8 @@ def stream_lines(stream: StreamSummary) -> Iterator[str]:
     )
     if stream.views:
         yield "  views: " + ", ".join(f"{printable(n)} ({w:,})" for n, w in stream.views.items())
+    if weights := spec.view_weights.items():
+        yield "  weights set: " + ", ".join(f"{printable(n)}={weight:g}" for n, weight in weights)
     yield f"  {'cluster':>7} {'size':>10} {'age':>6}  typical ids"
     for cluster in stream.clusters:
         typical = ", ".join(map(printable, cluster.typical_ids))
@@ -74,6 +76,6 @@ def _summarise(path: Path) -> StreamSummary:
         state_hash=manifest.state_hash,
         state_bytes=snapshot.size,
         waiting_rows=sum(map(len, snapshot.waiting())),
-        views=dict(model.view_widths) if isinstance(model, BatchModel) else {},
+        views=dict(model.view_widths),
         clusters=model.summaries(),
     )

@@ -16,7 +16,7 @@ def step_line(step: Step) -> str:
     metrics = step.metrics
     batch = metrics.view is None
     title = f"batch {metrics.step}" if batch else f"view {printable(metrics.view)}"
-    changed = "" if batch else f"  {metrics.changed:,} changed"
+    changed = "" if metrics.mode == "batches" else f"  {metrics.changed:,} changed"
     size = f"{metrics.rows:>7,} rows {len(metrics.cluster_sizes):>3} clusters"
     return f"{title:<14}{size}{scores_text(step.scores)}{changed}"
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from viewkeel.config import Settings
-from viewkeel.errors import InputError, SettingsError, StateError
+from viewkeel.errors import InputError, StateError
 from viewkeel.pipeline.commits.journal import Journal
 from viewkeel.pipeline.memory.budget import Budget
 from viewkeel.pipeline.memory.checkpointing import Checkpointing
@@ -13,7 +13,7 @@ from viewkeel.pipeline.observer import Observer, timed
 from viewkeel.pipeline.pools.arrivals import Arrivals
 from viewkeel.pipeline.remedies import RESET
 from viewkeel.pipeline.stream import Stream
-from viewkeel.state.snapshot import Manifest, Snapshot
+from viewkeel.state.snapshot import Snapshot
 
 # What Python needs for a stream, beside its arrays.
 _OVERHEAD_BYTES = 16 * 1024
@@ -183,16 +183,3 @@ class Residents:
     def _report(self) -> None:
         size = self._model_bytes + self.waiting_bytes + _OVERHEAD_BYTES * len(self)
         self._budget.hold(self._journal.partition, size + self._reserved)
-
-
-def require_fit(manifest: Manifest, settings: Settings) -> None:
-    """The seed is free to change: a stored model keeps its own."""
-    wanted = settings.spec_for(manifest.stream)
-    for name in ("clusters", "method", "options"):
-        stored, given = getattr(manifest.spec, name), getattr(wanted, name)
-        if stored != given:
-            raise SettingsError(
-                f"stream {manifest.stream!r} was built with {name} = {stored}, but the setting is "
-                f"{given}; make them agree (for this stream alone, under [streams] in the config "
-                f"file), or {RESET}"
-            )

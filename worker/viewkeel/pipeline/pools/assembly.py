@@ -33,7 +33,7 @@ class Assembly:
         self._messages = 0
         self.is_in_order = True
         self.size = 0
-        self.last_slice_at = 0.0
+        self.last_slice_at, self.last_offset = 0.0, -1
         # Pauses go by the producer's clock, since a backlog arrives all at once.
         self._last_produced, self._longest_pause = first.produced, 0.0
         # How many of the fresh slices have been in a snapshot, and so must keep their bytes.
@@ -84,6 +84,7 @@ class Assembly:
             self.fresh.append(rows)
         self._longest_pause = max(self._longest_pause, self.pause_before(rows))
         self._last_produced, self.last_slice_at = rows.produced, now
+        self.last_offset = max(self.last_offset, int(rows.offsets[-1]))
         self._messages += len(_message_bounds(rows)) - 1
         self.size += rows.size
 

@@ -1,5 +1,7 @@
 """Pools the rows of a `batches` stream until a step is due."""
 
+from collections.abc import Iterable
+
 from viewkeel.config import Settings
 from viewkeel.model.base import BatchModel
 from viewkeel.model.inputs import check_views
@@ -9,7 +11,7 @@ from viewkeel.pipeline.pools.queue import RowQueue
 from viewkeel.wire.rows import Rows, ViewForm
 
 # A stream that holds more than this stops waiting, whatever for.
-MOST_POOLED_BYTES = 256 * 2**20
+_MOST_POOLED_BYTES = 256 * 2**20
 # Counting the NaN that fills in for the dense views that some rows lack.
 _MOST_STEP_BYTES = 192 * 2**20
 _COSTLY_BYTES = 2**20
@@ -23,7 +25,7 @@ class BatchPool:
     def __init__(self, model: BatchModel, settings: Settings) -> None:
         self._model = model
         self._settings = settings
-        self._most_bytes = min(MOST_POOLED_BYTES, waiting_limit(settings))
+        self._most_bytes = pool_limit(settings)
         # A new stream's first rows wait here, since more views may yet come for them.
         self._opening = RowQueue()
         self._is_opening = model.steps == 0
@@ -74,7 +76,7 @@ class BatchPool:
             return self.take_ready(span)
         # A question asked during warm-up gets the warm model's answer.
         if self._model.is_warm or self.size == self._queries.size:
-            return self._take_queries(span)
+            return take_queries(self._queries, self._settings, span)
         return []
 
     def take_ready(self, span: int | None) -> list[Rows]:
@@ -126,12 +128,23 @@ class BatchPool:
         return min(self._ready.since + wait, self._last_row_at + _WARMUP_LULL * wait)
 
     def _most_rows(self) -> int:
-        # One block of float64 makes a whole view so. Sorted, the largest form of each comes last.
-        row_bytes = sum({form.name: form.row_bytes for form in sorted(self._forms())}.values())
         wanted = max(self._enough_rows(), self._settings.batch_size)
-        return min(wanted, _MOST_STEP_BYTES // (row_bytes or 1))
+        return min(wanted, step_limit(self._forms()))
 
-    def _take_queries(self, span: int | None) -> list[Rows]:
-        # One block at a time: two may give different widths to one view.
-        first = next(iter(self._queries), ())
-        return self._queries.take(min(len(first), self._settings.batch_size), span)
+
+def pool_limit(settings: Settings) -> int:
+    """The bytes past which a stream's batch rows stop waiting."""
+    return min(_MOST_POOLED_BYTES, waiting_limit(settings))
+
+
+def step_limit(forms: Iterable[ViewForm]) -> int:
+    """The most rows with these views that a step has room for."""
+    # One block of float64 makes a whole view so. Sorted, the largest form of each comes last.
+    row_bytes = sum({form.name: form.row_bytes for form in sorted(forms)}.values())
+    return _MOST_STEP_BYTES // (row_bytes or 1)
+
+
+def take_queries(queries: RowQueue, settings: Settings, span: int | None) -> list[Rows]:
+    # One block at a time: two may give different widths to one view.
+    first = next(iter(queries), ())
+    return queries.take(min(len(first), settings.batch_size), span)

@@ -1,7 +1,7 @@
 """Blocks of rows in order of arrival, taken from the front in batches."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -53,6 +53,21 @@ class RowQueue:
                 self._count(rest, 1)
             taken.append(block)
             most -= count
+        return taken
+
+    def extract(self, chosen: Callable[[Rows], np.ndarray]) -> list[tuple[Rows, float]]:
+        """The rows that `chosen` marks in each block, wherever they are, and when they came."""
+        taken = []
+        for _ in range(len(self._blocks)):
+            block, since = self._blocks.popleft()
+            if not (mask := chosen(block)).any():
+                self._blocks.append((block, since))
+                continue
+            self._count(block, -1)
+            if not mask.all():
+                self.append(block.select(np.flatnonzero(~mask)), since)
+                block = block.select(np.flatnonzero(mask))
+            taken.append((block, since))
         return taken
 
     def _count(self, block: Rows, sign: int) -> None:

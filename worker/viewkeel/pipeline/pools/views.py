@@ -1,4 +1,4 @@
-"""Collects the slices of a `views` stream until a view is whole."""
+"""Collects the slices of a `views` stream until a view is whole, and keeps batches in turn."""
 
 from collections import deque
 from itertools import chain
@@ -9,7 +9,9 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.config import Settings
 from viewkeel.errors import InputError
+from viewkeel.model.base import ViewModel
 from viewkeel.pipeline.pools.assembly import Assembly, fingerprints
+from viewkeel.pipeline.pools.items import ItemPool
 from viewkeel.state.snapshot import Applied
 from viewkeel.wire.rows import Rows
 
@@ -22,11 +24,10 @@ class _Whole(NamedTuple):
 
 
 class ViewPool:
-    # Slices wait for input, never for a timer, so none is a step that is yet to come.
-    oldest_offset = np.inf
-
-    def __init__(self, settings: Settings, applied: Applied) -> None:
-        self._timeout = settings.view_timeout
+    def __init__(self, model: ViewModel, settings: Settings, applied: Applied) -> None:
+        self._model = model
+        self._timeout, self._join_wait = settings.view_timeout, settings.join_wait
+        self._items = ItemPool(model, settings)
         self.applied = applied
         # By name, width and total rows: the first slice to come may be the wrong one.
         self._open: dict[tuple[str, int, int], Assembly] = {}
@@ -41,13 +42,22 @@ class ViewPool:
     def size(self) -> int:
         views = chain(self._open.values(), (whole.view for whole in self._whole))
         refused = sum(piece.size for pieces, _ in self._refused for piece in pieces)
-        return refused + sum(view.size for view in views)
+        return refused + sum(view.size for view in views) + self._items.size
+
+    @property
+    def oldest_offset(self) -> float:
+        """Slices wait for input, never for a timer, so none is a step that is yet to come."""
+        return self._items.oldest_offset
 
     @property
     def longest_absence(self) -> float:
-        return min(map(self._patience_for, self._open.values()), default=0)
+        for_items = [self._join_wait] if self._items.size else []
+        return min([*map(self._patience_for, self._open.values()), *for_items], default=0)
 
     def add(self, rows: Rows, now: float) -> None:
+        if rows.mode == "batches":
+            self._items.add(rows, now)
+            return
         new = Assembly(rows)
         form = _form(new)
         limits.require_at_most(limits.VIEWS, len({*self._open, form}), "unfinished views")
@@ -64,10 +74,14 @@ class ViewPool:
             self._close(view)
 
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
-        """The slices of the next whole view, if any."""
+        """The rows of the next step that is due, if any: a batch, or a whole view's slices."""
         for view in list(self._open.values()):
             if now - view.last_slice_at >= patience * self._patience_for(view):
                 self._end(view)
+        self._refused += self._items.check(before=self._next_turn())
+        # Rows that came before a whole view stop waiting, so as not to hold it up.
+        if batch := self._items.take(now, 0 if self._whole else patience, span):
+            return batch
         if not self._whole:
             return []
         view, prints = self._whole.popleft()
@@ -89,7 +103,16 @@ class ViewPool:
         unfinished = chain.from_iterable(view.for_storing() for view in self._open.values())
         # In order of arrival, so that what was stored before keeps its place, and its chunks.
         rest = chain(unfinished, *(pieces for pieces, _ in self._refused))
-        return [*whole, *sorted(rest, key=lambda piece: piece.offsets[0])]
+        return [*whole, *sorted(rest, key=lambda piece: piece.offsets[0]), *self._items.waiting()]
+
+    def _next_turn(self) -> float:
+        """The offset from which batch rows wait for a view: that of its last slice."""
+        if self._whole and not self._model.has_learned:
+            # No row can be labelled before the first view.
+            return -np.inf
+        ending = [view for view in self._open.values() if view.is_covered]
+        views = [*(whole.view for whole in self._whole), *ending]
+        return min((view.last_offset for view in views), default=np.inf)
 
     def _old_place(self, name: str, rows: Rows) -> int | None:
         if name not in self._indexes:

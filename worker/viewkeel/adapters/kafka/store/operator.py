@@ -20,9 +20,9 @@ from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.config import Settings
 from viewkeel.errors import BrokerError, InputError, StateError
 from viewkeel.model.base import Model
-from viewkeel.pipeline.memory.residents import require_fit
 from viewkeel.pipeline.observer import Observer
 from viewkeel.pipeline.outbox import Outbox
+from viewkeel.pipeline.specs import require_fit
 from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.outputs import StreamEvent
 
