@@ -32,8 +32,8 @@ def run(bench: Bench) -> None:
     views = _measure(bench, "Views", VIEW_SETS, VIEW_ROWS, _view_scores)
     print_targets(
         [
-            *_targets(bench, "batches", batches, BATCH_SETS, "MiniBatchKMeans", (62, 68), 94),
-            *_targets(bench, "views", views, VIEW_SETS, "SpectralClustering", (66, 71), 96),
+            *_targets(bench, "batches", batches, BATCH_SETS, "MiniBatchKMeans", 70, 94),
+            *_targets(bench, "views", views, VIEW_SETS, "SpectralClustering", 72, 96),
         ]
     )
 
@@ -92,7 +92,7 @@ def _targets(
     columns: dict[str, dict[str, float]],
     names: tuple[str, ...],
     peer: str,
-    means: tuple[int, int],
+    goal: int,
     handwritten: int,
 ) -> list[Target]:
     auto, judged = columns["auto"], bench.has(*names)
@@ -100,7 +100,7 @@ def _targets(
     lead, closest = min((auto[name] - columns[peer][name], name) for name in auto)
     first = next(iter(auto))
     return [
-        *(Target(f"{mode}: mean", mean, goal, unit="%", judged=judged) for goal in means),
+        Target(f"{mode}: mean", mean, goal, unit="%", judged=judged),
         Target(
             f"{mode}: {first}", auto[first], handwritten, unit="%", judged=bench.has("handwritten")
         ),
@@ -108,7 +108,7 @@ def _targets(
         Target(
             f"{mode}: cost of not giving the count, points",
             mean - free_mean,
-            at_most=8,
+            at_most=5,
             judged=judged,
         ),
     ]
