@@ -14,6 +14,7 @@ from benchmarks.harness import Bench
 
 SECTIONS = (
     "accuracy",
+    "streams",
     "speed",
     "papers",
     "robustness",

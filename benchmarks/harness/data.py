@@ -66,7 +66,7 @@ class Bench:
     """The data at hand, and how thoroughly to measure."""
 
     def __init__(self, folder: Path, quick: bool = False) -> None:
-        self.quick = quick
+        self.folder, self.quick = folder, quick
         self.seeds = range(1 if quick else 3)
         self.repeats = 1 if quick else 5
         paths = {name: folder / f"{name}.npz" for name in VIEW_SETS}

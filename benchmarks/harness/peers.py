@@ -1,4 +1,4 @@
-"""What a skilled user would assemble from scikit-learn and river."""
+"""What a skilled user would assemble from scikit-learn, river, EVoC or a few lines."""
 
 import numpy as np
 from sklearn.cluster import KMeans, MiniBatchKMeans, SpectralClustering
@@ -10,6 +10,11 @@ SCALINGS = ("unscaled", "standardised", "unit rows")
 def joined(views: list[np.ndarray], scaling: str, scaler: StandardScaler) -> np.ndarray:
     rows = np.hstack([normalize(view) for view in views] if scaling == "unit rows" else views)
     return scaler.partial_fit(rows).transform(rows) if scaling == "standardised" else rows
+
+
+def unit_rows(views: list[np.ndarray]) -> np.ndarray:
+    """The views side by side with equal weight, so that a dot product is their mean cosine."""
+    return normalize(np.hstack([normalize(view) for view in views]))
 
 
 class MiniBatchPeer:
@@ -26,6 +31,30 @@ class MiniBatchPeer:
 
     def label_joined(self, rows: np.ndarray) -> np.ndarray:
         return self.kmeans.partial_fit(rows).predict(rows)
+
+
+class LeaderPeer:
+    """The leader rule: a unit row joins the nearest mean, or, below a cosine, leads a new one."""
+
+    def __init__(self, threshold: float) -> None:
+        self.threshold, self.sums = threshold, []
+
+    def label_joined(self, rows: np.ndarray) -> np.ndarray:
+        # One product for the batch; a row then changes the cosines of its own cluster alone.
+        cosines = np.full((len(rows), len(self.sums) + len(rows)), -np.inf, rows.dtype)
+        if self.sums:
+            cosines[:, : len(self.sums)] = rows @ normalize(np.array(self.sums)).T
+        labels = np.empty(len(rows), int)
+        for place, row in enumerate(rows):
+            label = cosines[place].argmax()
+            if cosines[place, label] < self.threshold:
+                label = len(self.sums)
+                self.sums.append(np.zeros_like(row))
+            total = self.sums[label]
+            total += row
+            cosines[place:, label] = rows[place:] @ (total / np.linalg.norm(total))
+            labels[place] = label
+        return labels
 
 
 class RiverPeer:
@@ -51,6 +80,19 @@ class RefitPeer:
     def add_view(self, view: np.ndarray) -> np.ndarray:
         self.views.append(normalize(view))
         return self.kmeans.fit_predict(np.hstack(self.views))
+
+
+def evoc_labels(rows: np.ndarray, seed: int = 0) -> np.ndarray:
+    """EVoC sees all the unit rows at once. Its noise would count as wrong, so it is placed too."""
+    from evoc import EVoC  # optional, for it needs tqdm, which is partly under the MPL
+
+    labels = EVoC(random_state=seed).fit_predict(rows)
+    noise = labels < 0
+    if noise.any() and not noise.all():
+        ids = np.unique(labels[~noise])
+        means = normalize(np.array([rows[labels == label].mean(axis=0) for label in ids]))
+        labels[noise] = ids[np.argmax(rows[noise] @ means.T, axis=1)]
+    return labels
 
 
 def kmeans(clusters: int, seed: int) -> KMeans:

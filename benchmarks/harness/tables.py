@@ -16,10 +16,13 @@ class Target:
     at_most: float | None = None
     unit: str = ""
     judged: bool = True
+    under: float | None = None
 
     @property
     def cells(self) -> list[str]:
-        if self.at_most is None:
+        if self.under is not None:
+            goal, met = f"under {self.under:g}", self.measured < self.under
+        elif self.at_most is None:
             goal, met = f"at least {self.at_least:g}", self.measured >= self.at_least
         else:
             goal, met = f"at most {self.at_most:g}", self.measured <= self.at_most

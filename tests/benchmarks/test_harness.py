@@ -16,6 +16,8 @@ def no_fashion(monkeypatch, tmp_path):
         (Target("", 2.0, at_least=2), "met"),
         (Target("", 1.99, at_least=2), "**missed**"),
         (Target("", 2.01, at_most=2), "**missed**"),
+        (Target("", 1.99, under=2), "met"),
+        (Target("", 2.0, under=2), "**missed**"),
         (Target("", np.nan, at_most=2), "**missed**"),
         (Target("", 3.0, at_least=2, judged=False), "not judged"),
     ],
