@@ -15,15 +15,14 @@ from viewkeel import limits
 from viewkeel.adapters.checkpoints import read_checkpoint, write_checkpoint
 from viewkeel.adapters.cpu import thread_limit
 from viewkeel.errors import InputError, SettingsError, StateError
-from viewkeel.model.base import BatchModel, Model
+from viewkeel.model.base import BatchModel, Model, ViewModel
 from viewkeel.model.catalogue import check_spec, create_model
 from viewkeel.model.inputs import as_ids, as_matrix, check_views
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.spec import Granularity, Method, ModelSpec, OptionValue
-from viewkeel.model.stages.threads import blas_threads_at_most
+from viewkeel.model.threads import blas_threads_at_most
 from viewkeel.model.types import ItemId, Matrix, Mode
-from viewkeel.model.views.items import match_items
-from viewkeel.model.views.roster import RosterModel
+from viewkeel.model.memory.items import match_items
 from viewkeel.state.snapshot import Snapshot
 
 ModelType = TypeVar("ModelType", bound=Model)
@@ -185,12 +184,12 @@ class _Clusterer(Generic[ModelType]):
         """For so many views that came in a list."""
         raise NotImplementedError
 
-    def _checked(self, views: Any, *, scan: bool = True) -> tuple[dict[str, Matrix], int]:
+    def _checked(self, views: Any) -> tuple[dict[str, Matrix], int]:
         if not isinstance(views, Mapping):
             listed = views if isinstance(views, list | tuple) else [views]
             views = dict(zip(self._names(len(listed)), listed, strict=True))
         given = views.items()
-        matrices = {name: _as_view(name, view, scan) for name, view in given if view is not None}
+        matrices = {name: _as_view(name, view) for name, view in given if view is not None}
         return matrices, check_views(matrices, self._model.view_widths)
 
 
@@ -210,7 +209,7 @@ class BatchClusterer(_Clusterer[BatchModel]):
     @_within_cpu_limit
     def partial_fit_predict(self, views: Any, ids: Any = None) -> np.ndarray:
         """Learn from a batch and label it. Items without `ids` are numbered as they come."""
-        matrices, rows = self._checked(views, scan=not self._model.scans_values)
+        matrices, rows = self._checked(views)
         numbers: list[ItemId] = list(range(self._rows_seen, self._rows_seen + rows))
         items = numbers if ids is None else as_ids(ids, rows)
         self._latest = self._model.update(matrices, items)
@@ -218,7 +217,7 @@ class BatchClusterer(_Clusterer[BatchModel]):
         return self.labels_
 
     def _known(self, views: Any) -> dict[str, Matrix]:
-        matrices, _ = self._checked(views, scan=not self._model.scans_values)
+        matrices, _ = self._checked(views)
         known = self._model.view_widths
         if known and matrices.keys().isdisjoint(known):
             raise InputError(f"the model knows the views {[*known]}, and none of {[*matrices]}")
@@ -228,7 +227,7 @@ class BatchClusterer(_Clusterer[BatchModel]):
         return [f"view{place}" for place in range(count)]
 
 
-class ViewClusterer(_Clusterer[RosterModel]):
+class ViewClusterer(_Clusterer[ViewModel]):
     """Labels known items anew with each further view of them, under the same IDs as before.
 
     Once it has a view, it takes batches of items too. A batch's views that come in a list are the
@@ -336,11 +335,11 @@ def _plain(setting: object) -> object:
     return setting.item() if isinstance(setting, np.generic) else repr(setting)
 
 
-def _as_view(name: object, data: Any, scan: bool = True) -> Matrix:
+def _as_view(name: object, data: Any) -> Matrix:
     if not isinstance(name, str) or not name:
         raise InputError(f"a view's name must be a non-empty string, not {name!r}")
     limits.require_at_most(limits.NAME_LENGTH, len(name), "characters in a view's name")
-    matrix = as_matrix(name, data, scan=scan)
+    matrix = as_matrix(name, data)
     if not matrix.shape[0]:
         raise InputError(f"view {name!r} has no rows", "shape")
     return matrix

@@ -5,7 +5,7 @@ from scipy import sparse
 from tests.support.blobs import blobs
 from viewkeel import limits
 from viewkeel.errors import InputError
-from viewkeel.model.batches.auto import AutoBatches
+from viewkeel.model.batches import AutoBatches
 from viewkeel.model.batches.memory import RESTING_BYTES
 from viewkeel.model.spec import ModelSpec
 from viewkeel.scoring import accuracy

@@ -12,7 +12,7 @@ from viewkeel.model.papers.emimc.model import Emimc
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.prepare import shortened
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model.stages import linalg
+from viewkeel.model import linalg
 from viewkeel.scoring import accuracy
 
 CLUSTERS, WIDTH = 4, 8

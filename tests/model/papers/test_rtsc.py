@@ -12,7 +12,7 @@ from viewkeel.model.papers.rtsc.knowledge import select_diverse
 from viewkeel.model.papers.rtsc.model import Rtsc
 from viewkeel.model.papers.rtsc.prepare import fit_scaling, joined, split
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model.stages.linalg import unit_rows
+from viewkeel.model.linalg import unit_rows
 from viewkeel.scoring import accuracy
 
 CLUSTERS, ANCHORS = 4, 8

@@ -1,6 +1,6 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from viewkeel.model.stages.threads import blas_threads_at_most, one_blas_thread
+from viewkeel.model.threads import blas_threads_at_most, one_blas_thread
 
 
 def fewest_threads():

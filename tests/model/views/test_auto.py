@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from tests.model.stages.samples import blobs, texts
 from viewkeel.errors import InputError
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model.views.auto import AutoViews
+from viewkeel.model.views import AutoViews
 from viewkeel.model.views.layers import MOST_LAYERS
 from viewkeel.scoring import accuracy
 

@@ -7,6 +7,7 @@ exactly as the original would have.
 """
 
 from collections.abc import Collection, Mapping
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -73,11 +74,6 @@ class BatchModel(Model):
         return self.is_warm
 
     @property
-    def scans_values(self) -> bool:
-        """Whether it now does `check_magnitude` itself, which saves a pass over the data."""
-        return False
-
-    @property
     def minimum_rows(self) -> int:
         """The rows that the model must have seen before it fixes any ID."""
         raise NotImplementedError
@@ -92,12 +88,22 @@ class BatchModel(Model):
         raise NotImplementedError
 
 
-class ViewModel(Model):
+class ViewModel(Model, kw_only=True):
     """Labels known items anew with each view.
 
     One that `takes_batches` has `add_items` and `predict` too. Callers use them only once it
     `has_learned`, and with no views but those of `view_widths`.
     """
+
+    # Every item, in the order in which they first came.
+    ids: list[ItemId] = msgspec.field(default_factory=list)
+    labels: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.int64))
+    confidence: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.float32))
+
+    @property
+    def has_learned(self) -> bool:
+        # One item alone has been compared with nothing.
+        return len(self.ids) > 1
 
     @property
     def takes_batches(self) -> bool:

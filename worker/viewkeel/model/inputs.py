@@ -18,17 +18,15 @@ _FLOAT64_TRIPWIRE = np.float64(1e288)
 INTEGER_IDS = range(-(2**63), 2**64)
 
 
-def as_matrix(name: str, data: Any, *, scan: bool = True) -> Matrix:
+def as_matrix(name: str, data: Any) -> Matrix:
     """An array, nested list, data frame or sparse matrix as floats, copied only if it must be.
 
     They are float32 unless that might flatten a column.
-    Without `scan`, `check_magnitude` is still to be done.
     """
     # A number too large for float32 becomes infinite, and is refused as such.
     with np.errstate(over="ignore", invalid="ignore"):
         matrix = _as_sparse(name, data) if sparse.issparse(data) else _as_dense(name, data)
-    if scan:
-        check_magnitude(name, matrix)
+    check_magnitude(name, matrix)
     return matrix
 
 

@@ -32,3 +32,7 @@ class ModelSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """The settings, other than its seed, that a model is bound to for life."""
         count = {} if self.method == "auto" else {"clusters": self.clusters}
         return {"method": self.method, **count, "options": self.options}
+
+
+class NoOptions(msgspec.Struct, forbid_unknown_fields=True):
+    """The options of a method that has none."""

@@ -6,7 +6,7 @@ from tests.model.stages.samples import blobs
 from viewkeel.model.stages.clustering.graph import leading_modes, neighbour_graph
 from viewkeel.model.stages.clustering.neighbours import nearest_neighbours
 from viewkeel.model.stages.clustering.readout import read_out
-from viewkeel.model.stages.linalg import unit_rows
+from viewkeel.model.linalg import unit_rows
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.prepare import fit_projection
 from viewkeel.scoring import accuracy

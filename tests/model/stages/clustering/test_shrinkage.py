@@ -1,6 +1,6 @@
 import numpy as np
 
-from viewkeel.model.stages.clustering.kmeans import nearest_centre
+from viewkeel.model.papers.kmeans import nearest_centre
 from viewkeel.model.stages.clustering.shrinkage import shrunk_anchors
 
 

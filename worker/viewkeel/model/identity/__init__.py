@@ -1,5 +1,1 @@
-"""Lasting label IDs: which found cluster is which, and what to tell consumers when that changes."""
-
-from viewkeel.model.identity.register import Alignment, Register
-
-__all__ = ["Alignment", "Register"]
+"""Lasting label IDs: which group is which, and what to announce when that changes."""

@@ -3,11 +3,8 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from viewkeel.model import parameters as tuned
 from viewkeel.model.types import NO_CLUSTER
-
-# A cluster inherits an ID only if it holds this share of the items that bore it, and they are
-# not far outnumbered there by those of another ID.
-INHERITED_SHARE = 0.25
 
 
 def overlap_table(before: np.ndarray, found: np.ndarray, ids: int, clusters: int) -> np.ndarray:
@@ -23,8 +20,8 @@ def heirs(table: np.ndarray, sizes: np.ndarray, *, forced: bool) -> np.ndarray:
     Unless `forced`, a pair that shares too little is left unmatched. Even then, nothing is forced
     on an ID with no items left, or on a cluster of mainly new ones, which only `sizes` counts.
     """
-    familiar = table.sum(axis=1) / sizes >= INHERITED_SHARE * table.sum() / max(sizes.sum(), 1)
-    enough = table >= np.maximum(INHERITED_SHARE * table.sum(axis=0), 1)
+    familiar = table.sum(axis=1) / sizes >= tuned.BULK * table.sum() / max(sizes.sum(), 1)
+    enough = table >= np.maximum(tuned.BULK * table.sum(axis=0), 1)
     enough &= 2 * table >= table.max(axis=1, keepdims=True, initial=0)
     worthy = enough | (forced & familiar[:, None] & table.any(axis=0))
     rows, columns = linear_sum_assignment(table * worthy, maximize=True)

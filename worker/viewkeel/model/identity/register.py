@@ -1,103 +1,74 @@
-"""The record of every ID that a stream has given."""
+"""The life of an ID: given, counted, dormant, and at last merged or forgotten."""
 
-from functools import partial
-
-import msgspec
 import numpy as np
 
-from viewkeel.model.identity.overlap import heirs, overlap_table
+from viewkeel import limits
+from viewkeel.model import parameters as tuned
 from viewkeel.model.outcome import Event
-from viewkeel.model.types import NO_CLUSTER
+from viewkeel.model.schema import Register
 
-LIVE, DORMANT, RETIRED = range(3)
-
-
-class Alignment(msgspec.Struct, kw_only=True):
-    # The ID of each item.
-    labels: np.ndarray
-    events: list[Event]
-    # Of the items labelled both before and now: the share whose ID held or was merged as
-    # announced, and the number and share whose ID is another.
-    quality: float
-    changed: int
-    churn: float
+_COLUMNS = ("ids", "born_step", "first_arrival", "last_arrival", "sizes", "dormant")
 
 
-class Register(msgspec.Struct):
-    """Its arrays are indexed by ID. IDs count up from 0 and none is given twice."""
+def places(register: Register, labels: np.ndarray | int) -> np.ndarray:
+    return np.searchsorted(register.ids, labels)
 
-    born: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.int64))
-    status: np.ndarray = msgspec.field(default_factory=partial(np.zeros, 0, np.int8))
 
-    @property
-    def known(self) -> np.ndarray:
-        """The IDs that are live or dormant."""
-        return np.flatnonzero(self.status != RETIRED)
+def new_id(register: Register, step: int, arrivals: np.ndarray) -> int:
+    """For a cluster whose rows came at `arrivals`."""
+    label, register.next_id = register.next_id, register.next_id + 1
+    entry = (label, step, arrivals.min(), arrivals.max(), 0, False)
+    for name, value in zip(_COLUMNS, entry, strict=True):
+        setattr(register, name, np.append(getattr(register, name), value))
+    return label
 
-    @property
-    def is_live(self) -> np.ndarray:
-        """A mask by ID."""
-        return self.status == LIVE
 
-    @property
-    def dormant(self) -> np.ndarray:
-        """A mask by ID."""
-        return self.status == DORMANT
+def merge(register: Register, label: int, into: int) -> Event:
+    both = places(register, np.array([label, into]))
+    register.sizes[both] = register.sizes[both].sum()
+    register.first_arrival[both] = register.first_arrival[both].min()
+    register.last_arrival[both] = register.last_arrival[both].max()
+    _keep(register, register.ids != label)
+    return Event("merge", label, into)
 
-    def age(self, label: int, step: int) -> int:
-        return step - int(self.born[label])
 
-    def align(
-        self, before: np.ndarray, found: np.ndarray, step: int, *, forced: bool = False
-    ) -> Alignment:
-        """Give an ID to each found cluster, numbered from 0 without gaps.
+def count(register: Register, labels: np.ndarray) -> np.ndarray:
+    """How many of `labels` each ID has."""
+    return np.bincount(places(register, labels[labels >= 0]), minlength=len(register.ids))
 
-        `before` and `found` have an entry for each item, -1 where it has none. A cluster that
-        continues no ID is born or split off; an ID that no cluster continues is merged into the
-        one that took most of its items. With `forced`, IDs are matched one to one however little
-        they share, so that an unchanged count raises no event unless new items bring a cluster.
-        """
-        sizes = np.bincount(found + 1)[1:]
-        table = overlap_table(before, found, len(self.born), len(sizes))
-        known = self.known
-        ids = np.append(known, NO_CLUSTER)[heirs(table[:, known], sizes, forced=forced)]
-        events = self._name_new(ids, table, sizes, step)
-        merged = [int(label) for label in np.setdiff1d(known, ids) if table[:, label].any()]
-        events += [self._merge(label, int(ids[table[:, label].argmax()])) for label in merged]
 
-        labels = np.append(ids, NO_CLUSTER)[found]
-        compared = max(int(table.sum()), 1)
-        changed = int(((labels != before) & (before != NO_CLUSTER) & (found != NO_CLUSTER)).sum())
-        announced = sum(int(table[:, label].max()) for label in merged)
-        return Alignment(
-            labels=labels,
-            events=events,
-            quality=1 - (changed - announced) / compared,
-            changed=changed,
-            churn=changed / compared,
-        )
+def note_seen(register: Register, labels: np.ndarray, arrivals: np.ndarray) -> None:
+    np.maximum.at(register.last_arrival, places(register, labels), arrivals)
 
-    def mark_quiet(self, quiet: np.ndarray) -> list[Event]:
-        """Put to sleep the IDs that `quiet`, a mask by ID, marks, and wake the others."""
-        flipped = np.flatnonzero((quiet != self.dormant) & (self.status != RETIRED))
-        self.status[flipped] = np.where(quiet[flipped], DORMANT, LIVE)
-        return [Event("dormant" if quiet[label] else "revival", int(label)) for label in flipped]
 
-    def _name_new(
-        self, ids: np.ndarray, table: np.ndarray, sizes: np.ndarray, step: int
-    ) -> list[Event]:
-        """Fill the gaps in `ids` with new IDs."""
-        new = np.flatnonzero(ids == NO_CLUSTER)
-        ids[new] = len(self.born) + np.arange(len(new))
-        self.born = np.append(self.born, np.full(len(new), step))
-        self.status = np.append(self.status, np.full(len(new), LIVE, np.int8))
-        return [
-            Event("split", int(ids[cluster]), int(table[cluster].argmax()))
-            if 2 * table[cluster].max(initial=0) > sizes[cluster]
-            else Event("birth", int(ids[cluster]))
-            for cluster in new
-        ]
+def has_lasted(register: Register) -> np.ndarray:
+    return register.last_arrival - register.first_arrival >= tuned.LASTING_ROWS
 
-    def _merge(self, label: int, into: int) -> Event:
-        self.status[label] = RETIRED
-        return Event("merge", label, into)
+
+def age(register: Register, now: int, began_at: int) -> list[Event]:
+    """Put quiet IDs to sleep, wake those that are back, and forget the long dead."""
+    silence = now - register.last_arrival
+    gaps = (register.last_arrival - register.first_arrival) / np.maximum(register.sizes, 1)
+    quiet = silence > np.maximum(tuned.LASTING_ROWS, tuned.QUIET_GAPS * gaps)
+    quiet |= register.last_arrival < began_at
+    flipped = np.flatnonzero(quiet != register.dormant)
+    events = [Event("dormant" if quiet[i] else "revival", int(register.ids[i])) for i in flipped]
+    register.dormant = quiet
+    # Some room is always left for births.
+    excess = max(quiet.sum() - tuned.MOST_DORMANT, len(quiet) - limits.CLUSTERS * 9 // 10, 0)
+    is_dead = silence > tuned.LIFETIME_ROWS
+    is_dead[np.argsort(-silence * quiet, kind="stable")[:excess]] = True
+    is_dead &= quiet & (silence > silence.min(initial=now))
+    return events + expire(register, is_dead)
+
+
+def expire(register: Register, is_dead: np.ndarray) -> list[Event]:
+    events = [Event("expiry", label) for label in register.ids[is_dead].tolist()]
+    if events:
+        _keep(register, ~is_dead)
+    return events
+
+
+def _keep(register: Register, kept: np.ndarray) -> None:
+    for name in _COLUMNS:
+        setattr(register, name, getattr(register, name)[kept])

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from viewkeel.model.stages.linalg import TINY, row_chunks
+from viewkeel.model.linalg import TINY, row_chunks
 
 MERGED_NAME = "(earlier views)"
 

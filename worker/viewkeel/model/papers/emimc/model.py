@@ -20,16 +20,16 @@ from viewkeel.model.papers.emimc.memory import (
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.prepare import shortened
 from viewkeel.model.papers.emimc.solver import represent
-from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, squared_distances, unit_rows
+from viewkeel.model.linalg import TINY, leading_eigenpairs, squared_distances, unit_rows
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix
-from viewkeel.model.views.items import match_items
-from viewkeel.model.views.roster import RosterModel
+from viewkeel.model.memory.items import match_items
+from viewkeel.model.papers.emimc.items import AlignedModel
 
 # A squared singular value below this share of the largest is a rounding error.
 RANK_CUT = 1e-6
 
 
-class Emimc(RosterModel, kw_only=True, tag="emimc"):
+class Emimc(AlignedModel, kw_only=True, tag="emimc"):
     Options: ClassVar = EmimcOptions
 
     layers: list[Layer] = msgspec.field(default_factory=list)

@@ -10,8 +10,8 @@ import numpy as np
 from viewkeel.model.matrices import dense_form, present_rows
 from viewkeel.model.papers.algebra import column_means
 from viewkeel.model.precision import as_float32, far_centres, far_origin
-from viewkeel.model.stages.linalg import orthonormal, row_chunks, sample_rows, squared_lengths
-from viewkeel.model.stages.scaling import FENCE_ROWS, RELATIVE_RESOLUTION, holds_counts
+from viewkeel.model.linalg import orthonormal, row_chunks, sample_rows, squared_lengths
+from viewkeel.model.embedding.scaling import FENCE_ROWS, RELATIVE_RESOLUTION, holds_counts
 from viewkeel.model.types import Matrix
 
 SPARE_AXES = 13

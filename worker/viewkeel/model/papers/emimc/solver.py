@@ -19,8 +19,8 @@ from viewkeel.model.papers.algebra import nearest_orthonormal
 from viewkeel.model.papers.emimc.block import Block, Round, Sums
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.tensor import removed_along_samples, remover_across_slices
-from viewkeel.model.stages.linalg import TINY, leading_eigenpairs, row_chunks
-from viewkeel.model.stages.threads import one_blas_thread
+from viewkeel.model.linalg import TINY, leading_eigenpairs, row_chunks
+from viewkeel.model.threads import one_blas_thread
 
 FIRST_PENALTY, LAST_PENALTY, GROWTH = 1e-4, 1e10, 2.0
 # X's rows have length 1 and Z's about that at most, so the rows that eq. 17 shrinks stay shorter

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from viewkeel.model.stages.linalg import TINY, leading_eigenpairs
+from viewkeel.model.linalg import TINY, leading_eigenpairs
 
 LINEARISATIONS = 5
 

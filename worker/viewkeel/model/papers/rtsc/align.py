@@ -3,7 +3,7 @@
 import numpy as np
 import scipy  # It imports `optimize`, which is slow to load, on first use.
 
-from viewkeel.model.stages.linalg import TINY, squared_distances
+from viewkeel.model.linalg import TINY, squared_distances
 from viewkeel.model.types import NO_CLUSTER
 
 

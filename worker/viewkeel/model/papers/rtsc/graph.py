@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from viewkeel.model.papers.algebra import nearest_orthonormal, sampled_centres
-from viewkeel.model.stages.clustering.kmeans import nearest_centre
-from viewkeel.model.stages.linalg import (
+from viewkeel.model.papers.kmeans import nearest_centre
+from viewkeel.model.linalg import (
     TINY,
     leading_eigenpairs,
     squared_distances,

@@ -5,7 +5,7 @@ import numpy as np
 
 from viewkeel.model.papers.rtsc.graph import Graph
 from viewkeel.model.papers.rtsc.options import RtscOptions
-from viewkeel.model.stages.linalg import unit_rows
+from viewkeel.model.linalg import unit_rows
 from viewkeel.model.types import ItemId
 
 BISECTIONS = 10

@@ -25,7 +25,7 @@ from viewkeel.model.papers.rtsc.prepare import (
     split,
     stacked,
 )
-from viewkeel.model.stages.clustering.kmeans import group_means
+from viewkeel.model.linalg import group_means
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
 WARMUP_ROWS = 400

@@ -1,1 +1,0 @@
-"""The default model for `batches` streams; docs/batches.md explains how its parts fit."""

@@ -1,0 +1,1 @@
+"""What is new in a stream: topics, drift, and views that have changed."""

@@ -1,0 +1,53 @@
+"""Finds groups of poorly explained rows that explain each other far better."""
+
+import numpy as np
+
+from viewkeel.model import parameters as tuned
+from viewkeel.model.linalg import TINY, cosine_to_rest, originals, unit_rows
+
+_GROWTH_ROUNDS = 3
+
+
+def find_births(
+    points: np.ndarray, scores: np.ndarray, arrivals: np.ndarray, new: int, needed: float
+) -> list[np.ndarray]:
+    """The rows of each group that has the `needed` evidence. Only the last `new` can start one."""
+    # Copies of one stray row are no topic.
+    rows = np.unique(originals(points))
+    start = int(np.searchsorted(rows, len(points) - new))
+    points, scores, arrivals = points[rows], scores[rows], arrivals[rows]
+    # Mates are nearer to each other than either is to any cluster.
+    is_mate = points[start:] @ points.T > np.maximum(scores, scores[start:, None])
+    mates, is_free, births = is_mate.sum(axis=1), np.ones(len(points), bool), []
+    for seed in np.argsort(-mates, kind="stable")[: np.count_nonzero(mates >= tuned.BIRTH_ROWS)]:
+        members = is_mate[seed] & is_free
+        if not is_free[start + seed] or np.count_nonzero(members) < tuned.BIRTH_ROWS:
+            continue
+        for _ in range(_GROWTH_ROUNDS):
+            own = _scores_in(points, members)
+            members = is_free & (1 - own < tuned.BIRTH_DISTANCE * (1 - scores))
+        is_free[start + seed] = False
+        if np.count_nonzero(members) >= tuned.BIRTH_ROWS:
+            is_free &= ~members
+            apart = separation(own[members].mean(), scores[members].mean())
+            if apart * _surprise(arrivals[members]) >= needed:
+                births.append(rows[members])
+    return births
+
+
+def separation(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
+    """Up to 1, from a group's mean scores in itself and in the best other cluster."""
+    return 1 - np.maximum(rival, 0) / np.maximum(own, TINY)
+
+
+def _surprise(arrivals: np.ndarray) -> float:
+    """It grows with the rows, and faster if they came close together after a long absence."""
+    span = np.ptp(arrivals) + len(arrivals)
+    crowding = np.log1p(min(arrivals.min(), tuned.EXEMPLARS) / max(span, tuned.SPAN))
+    return (len(arrivals) - 1) * (tuned.BASE + crowding)
+
+
+def _scores_in(points: np.ndarray, members: np.ndarray) -> np.ndarray:
+    total = points[members].sum(axis=0, keepdims=True)
+    cosines = points @ unit_rows(total)[0]
+    return np.where(members, cosine_to_rest(cosines, float(np.linalg.norm(total))), cosines)

@@ -1,0 +1,24 @@
+"""Notices when rows stop fitting."""
+
+import numpy as np
+
+from viewkeel.model import parameters as tuned
+from viewkeel.model.schema import DriftDetector
+
+
+def observe(detector: DriftDetector, is_doubtful: np.ndarray, arrivals: np.ndarray) -> None:
+    if not len(arrivals):
+        return
+    sums = np.cumsum(np.r_[detector.excess, is_doubtful - tuned.TOLERANCE * tuned.DOUBTFUL_SHARE])
+    lowest = int(sums.argmin())
+    if sums[lowest] <= 0:
+        detector.onset = int(np.r_[arrivals, arrivals[-1] + 1][lowest])
+    detector.excess = float(sums[-1] - min(sums[lowest], 0))
+    fading = (1 - 1 / tuned.REFIT_ROWS) ** len(arrivals)
+    detector.rate = fading * detector.rate + (1 - fading) * float(is_doubtful.mean())
+
+
+def drift(detector: DriftDetector) -> float:
+    """From 0, where no more rows fit poorly than may by chance, to 1 where all do."""
+    usual = tuned.TOLERANCE * tuned.DOUBTFUL_SHARE
+    return max(detector.rate - usual, 0) / (1 - usual)

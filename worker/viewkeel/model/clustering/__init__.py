@@ -1,0 +1,1 @@
+"""From points to groups: a graph, its slow modes, a hierarchy, and a level of it."""

@@ -1,0 +1,60 @@
+"""Spherical k-means on unit points."""
+
+import numpy as np
+
+from viewkeel.model.linalg import (
+    SAME_POINT,
+    cosine_to_rest,
+    group_sums,
+    renumbered,
+    row_chunks,
+    squared_lengths,
+    unit_rows,
+)
+
+_DRAWS = 4
+# Groups have settled once no more than this share of the points change sides.
+_SETTLED_SHARE = 0.002
+
+
+def seeded_groups(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each point's nearest of `count` points, drawn in a few rounds and far from earlier ones."""
+    rows = np.arange(len(points))
+    seeds, costs = np.zeros_like(rows), np.full(len(points), 2, np.float32)
+    for _ in range(_DRAWS):
+        if not len(left := np.flatnonzero(costs > SAME_POINT)):
+            break
+        lots = rng.exponential(size=len(left)) / costs[left]
+        drawn = left[np.argsort(lots)[: -(-count // _DRAWS)]]
+        closeness = points @ points[drawn].T
+        nearest = closeness.argmax(axis=1)
+        offers = 1 - closeness[rows, nearest]
+        seeds, costs = np.where(offers < costs, drawn[nearest], seeds), np.minimum(offers, costs)
+    return renumbered(seeds)
+
+
+def settled(points: np.ndarray, groups: np.ndarray, rounds: int, fewest: int = 1) -> np.ndarray:
+    """Points move to the group whose direction is nearest, while `fewest` groups are left."""
+    for _ in range(rounds):
+        nearest = _nearest_groups(points, groups)
+        if np.count_nonzero(np.bincount(nearest)) < fewest:
+            break
+        moved, groups = np.count_nonzero(nearest != groups), renumbered(nearest)
+        if moved <= _SETTLED_SHARE * len(points):
+            break
+    return groups
+
+
+def _nearest_groups(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A point is compared with the rest of its own group, unless it is alone there."""
+    sums = group_sums(points, groups)
+    directions, lengths = unit_rows(sums).T, np.sqrt(squared_lengths(sums))[groups]
+    has_company = np.bincount(groups)[groups] > 1
+    nearest = np.empty_like(groups)
+    for chunk in row_chunks(len(points), len(sums)):
+        closeness = points[chunk] @ directions
+        rows = np.flatnonzero(has_company[chunk])
+        own = rows, groups[chunk][rows]
+        closeness[own] = cosine_to_rest(closeness[own], lengths[chunk][rows])
+        nearest[chunk] = closeness.argmax(axis=1)
+    return nearest

@@ -1,0 +1,1 @@
+"""From raw views to points on a sphere: scale, project, fuse."""

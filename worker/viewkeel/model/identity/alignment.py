@@ -1,0 +1,53 @@
+"""Gives IDs to the groups of a refit, and announces all that moved in bulk."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from viewkeel.model import parameters as tuned
+from viewkeel.model.identity import register as registry
+from viewkeel.model.identity.overlap import heirs, overlap_table
+from viewkeel.model.outcome import Event
+from viewkeel.model.schema import Register
+from viewkeel.model.types import NO_CLUSTER
+
+# Gives a new ID to these rows, which may have been part of another, and returns its event.
+Namer = Callable[[np.ndarray, int | None], Event]
+
+
+class Alignment(NamedTuple):
+    labels: np.ndarray
+    events: list[Event]
+    # Of the rows that had an ID: those that now have another, and those of them not announced.
+    changed: int
+    unannounced: int
+
+
+def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Namer) -> Alignment:
+    """`before` is -1 for a row that has had no ID, and `groups` count from 0 without gaps."""
+    known, sizes = register.ids, np.bincount(groups)
+    columns = np.where(before == NO_CLUSTER, NO_CLUSTER, registry.places(register, before))
+    table = overlap_table(columns, groups, len(known), len(sizes))
+    ids = np.append(known, NO_CLUSTER)[heirs(table, sizes, forced=False)]
+    is_told = ids[:, None] == known
+    events = []
+    for group in np.flatnonzero(ids == NO_CLUSTER):
+        is_part = table[group].sum() >= tuned.BIRTH_ROWS - 1
+        source = table[group].argmax() if is_part else None
+        events.append(name(groups == group, None if source is None else int(known[source])))
+        ids[group] = events[-1].label
+        is_told[group, source] |= is_part
+
+    ended = np.flatnonzero(~np.isin(known, ids) & table.any(axis=0))
+    successors = table[:, ended].argmax(axis=0)
+    is_told[successors, ended] = True
+    # A part that goes over to another cluster is split off, and then merged into that.
+    is_bulk = table >= np.maximum(tuned.BULK * table.sum(axis=0), tuned.BIRTH_ROWS - 1)
+    for group, column in np.argwhere(is_bulk & ~is_told):
+        split = name((groups == group) & (columns == column), int(known[column]))
+        events += [split, registry.merge(register, register.next_id - 1, int(ids[group]))]
+    for label, into in zip(known[ended].tolist(), ids[successors].tolist(), strict=True):
+        events.append(registry.merge(register, label, into))
+    changed = table[ids[:, None] != known].sum()
+    return Alignment(ids[groups], events, int(changed), int(table[~is_told & ~is_bulk].sum()))

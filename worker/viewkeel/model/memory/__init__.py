@@ -1,0 +1,1 @@
+"""What a model keeps of the rows that it has seen."""

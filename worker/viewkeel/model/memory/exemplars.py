@@ -1,0 +1,101 @@
+"""Raw rows that a model keeps, in order of arrival."""
+
+from collections.abc import Callable, Iterable, Sequence, Sized
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+from scipy import sparse
+
+from viewkeel.model import parameters as tuned
+from viewkeel.model.linalg import ranks_within
+from viewkeel.model.matrices import present_rows, stack_rows
+from viewkeel.model.schema import Exemplars
+from viewkeel.model.types import ItemId, Views
+
+_Block = TypeVar("_Block", bound=Sized)
+
+
+def exemplars_of(
+    views: Views, ids: list[ItemId], labels: np.ndarray, arrivals: np.ndarray, rows: np.ndarray
+) -> Exemplars:
+    """A copy of the rows with these numbers."""
+    encoded = msgspec.json.encode([ids[row] for row in rows.tolist()])
+    some = {name: data[rows] for name, data in views.items()}
+    return Exemplars(some, labels[rows], arrivals[rows], np.frombuffer(encoded, np.uint8))
+
+
+def ids_of(exemplars: Exemplars) -> list[ItemId]:
+    return msgspec.json.decode(exemplars.encoded_ids.data)
+
+
+def take(exemplars: Exemplars, rows: np.ndarray) -> Exemplars:
+    ids = ids_of(exemplars)
+    return exemplars_of(exemplars.views, ids, exemplars.labels, exemplars.arrivals, rows)
+
+
+def join(blocks: Sequence[Exemplars]) -> Exemplars:
+    blocks = [block for block in blocks if len(block)]
+    if len(blocks) <= 1:
+        return msgspec.structs.replace(blocks[0], views={**blocks[0].views}) if blocks else Exemplars()
+    names = dict.fromkeys(name for block in blocks for name in block.views)
+    ids = b"[%b]" % b",".join(block.encoded_ids[1:-1].data for block in blocks)
+    return Exemplars(
+        {name: stack_rows([b.views.get(name, len(b)) for b in blocks]) for name in names},
+        np.concatenate([block.labels for block in blocks]),
+        np.concatenate([block.arrivals for block in blocks]),
+        np.frombuffer(ids, np.uint8),
+    )
+
+
+def union(blocks: Sequence[Exemplars]) -> Exemplars:
+    """Each item once, as the first block that has it does, in order of arrival."""
+    joined = join(blocks)
+    return take(joined, np.unique(joined.arrivals, return_index=True)[1])
+
+
+def append(blocks: list[_Block], block: _Block, merge: Callable[[list[_Block]], _Block]) -> None:
+    """Blocks merge like a binary counter's digits, so the large ones stay as they were stored."""
+    blocks.append(block)
+    while len(blocks) > 1 and 2 * len(blocks[-1]) > len(blocks[-2]):
+        blocks[-2:] = [merge(blocks[-2:])]
+
+
+def with_only(exemplars: Exemplars, names: Iterable[str]) -> Exemplars:
+    """These views, and the items that have any of them."""
+    views = {name: exemplars.views[name] for name in names if name in exemplars.views}
+    kept = msgspec.structs.replace(exemplars, views=views)
+    has_any = view_counts(kept) > 0
+    return kept if has_any.all() else take(kept, np.flatnonzero(has_any))
+
+
+def view_counts(exemplars: Exemplars) -> np.ndarray:
+    return sum(map(present_rows, exemplars.views.values()), np.zeros(len(exemplars), np.int64))
+
+
+def capacity(clusters: int, views: Views) -> int:
+    """How many rows like these to keep. As float32, so that their type has no say."""
+    row_bytes = sum(
+        8 * data.nnz / max(data.shape[0], 1) if sparse.issparse(data) else 4 * data.shape[1]
+        for data in views.values()
+    )
+    rationed = np.clip(tuned.EXEMPLAR_BYTES / (row_bytes + 1), tuned.EXEMPLARS / 4, tuned.EXEMPLARS)
+    return max(int(rationed), tuned.EXEMPLARS_PER_CLUSTER * clusters)
+
+
+def thinned(
+    labels: np.ndarray,
+    count: int,
+    sizes: np.ndarray,
+    rng: np.random.Generator,
+    ageing: np.ndarray | float = 1.0,
+) -> np.ndarray:
+    """At most `count` rows. A cluster's share grows more slowly than its size, so a rare one stays.
+
+    `sizes` are those of each row's cluster. Within one, the older rows are the likelier to go.
+    """
+    order = np.argsort((1.0 + ranks_within(labels[::-1])[::-1]) ** tuned.RECENCY * ageing * rng.random(len(labels)))
+    ranks = np.empty(len(labels))
+    ranks[order] = ranks_within(labels[order])
+    shares = np.where(ranks < tuned.FEWEST_EXEMPLARS, 0, ranks * ageing / sizes**tuned.SIZE_POWER)
+    return np.sort(np.lexsort((ranks, shares))[:count])

@@ -1,1 +1,0 @@
-"""The default model for streams of views."""
