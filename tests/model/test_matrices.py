@@ -5,9 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from viewkeel.model.batches.sample import Sample, join
 
 from viewkeel import limits
-from viewkeel.model.batches.sample import Sample, join
 from viewkeel.model.catalogue import MODELS, create_model
 from viewkeel.model.inputs import as_matrix
 from viewkeel.model.matrices import dense_form, present_rows, sparse_form, stack_rows

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.items import assert_one_history, slices, truth
 from tests.support.topics import array
-from viewkeel.model.views import AutoViews
+from viewkeel.model.auto.views import AutoViews
 from viewkeel.pipeline.intake import Delivery
 from viewkeel.scoring import accuracy
 

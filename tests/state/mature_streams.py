@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from viewkeel.model.batches.schedule import LEAST_PATIENCE
 
 from viewkeel.model.base import Model
-from viewkeel.model.batches.schedule import LEAST_PATIENCE
 from viewkeel.model.catalogue import create_model
 from viewkeel.model.spec import ModelSpec
 from viewkeel.wire.rows import Rows

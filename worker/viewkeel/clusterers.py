@@ -18,11 +18,11 @@ from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.model.base import BatchModel, Model, ViewModel
 from viewkeel.model.catalogue import check_spec, create_model
 from viewkeel.model.inputs import as_ids, as_matrix, check_views
+from viewkeel.model.memory.items import match_items
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.spec import Granularity, Method, ModelSpec, OptionValue
 from viewkeel.model.threads import blas_threads_at_most
 from viewkeel.model.types import ItemId, Matrix, Mode
-from viewkeel.model.memory.items import match_items
 from viewkeel.state.snapshot import Snapshot
 
 ModelType = TypeVar("ModelType", bound=Model)

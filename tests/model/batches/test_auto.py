@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from viewkeel.model.batches import AutoBatches
+from viewkeel.model.batches.memory import RESTING_BYTES
 
 from tests.support.blobs import blobs
 from viewkeel import limits
 from viewkeel.errors import InputError
-from viewkeel.model.batches import AutoBatches
-from viewkeel.model.batches.memory import RESTING_BYTES
 from viewkeel.model.spec import ModelSpec
 from viewkeel.scoring import accuracy
 from viewkeel.state.packing import pack

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_moons
+from viewkeel.model.batches.labelling.labeller import Labeller
 
 from tests.support.blobs import blobs
 from viewkeel import BatchClusterer
 from viewkeel.errors import InputError
-from viewkeel.model.batches.labelling.labeller import Labeller
 from viewkeel.scoring import accuracy
 
 ALL_VIEWS, ALL_TRUTH = blobs(30_000, widths=(100, 60, 5), clusters=7, noise=1.0)

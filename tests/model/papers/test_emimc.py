@@ -6,13 +6,13 @@ from tests.reference import emimc as plain
 from tests.support.blobs import blobs
 from viewkeel import ViewClusterer
 from viewkeel.errors import InputError
+from viewkeel.model import linalg
 from viewkeel.model.papers.emimc import solver, tensor
 from viewkeel.model.papers.emimc.memory import Layer, bounded, layer_weights, recalled
 from viewkeel.model.papers.emimc.model import Emimc
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.prepare import shortened
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model import linalg
 from viewkeel.scoring import accuracy
 
 CLUSTERS, WIDTH = 4, 8

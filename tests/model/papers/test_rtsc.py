@@ -6,13 +6,13 @@ from tests.reference import rtsc as plain
 from tests.support.blobs import blobs
 from viewkeel import BatchClusterer
 from viewkeel.errors import InputError
+from viewkeel.model.linalg import unit_rows
 from viewkeel.model.papers.rtsc import graph
 from viewkeel.model.papers.rtsc.align import match_centres
 from viewkeel.model.papers.rtsc.knowledge import select_diverse
 from viewkeel.model.papers.rtsc.model import Rtsc
 from viewkeel.model.papers.rtsc.prepare import fit_scaling, joined, split
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model.linalg import unit_rows
 from viewkeel.scoring import accuracy
 
 CLUSTERS, ANCHORS = 4, 8

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-
-from tests.model.stages.samples import blobs
 from viewkeel.model.stages.clustering.readout import read_out
 from viewkeel.model.stages.fuse import fit_fusion
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.prepare import fit_projection
+
+from tests.model.stages.samples import blobs
 from viewkeel.scoring import accuracy
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from viewkeel.model.stages.options import StageOptions
+from viewkeel.model.stages.prepare import LONGEST_CODE, fit_projection
 
 from tests.model.stages.samples import blobs, texts
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model.stages.options import StageOptions
-from viewkeel.model.stages.prepare import LONGEST_CODE, fit_projection
 
 
 def fit(data, **options):

@@ -3,12 +3,12 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
+from viewkeel.model.views import AutoViews
+from viewkeel.model.views.layers import MOST_LAYERS
 
 from tests.model.stages.samples import blobs, texts
 from viewkeel.errors import InputError
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model.views import AutoViews
-from viewkeel.model.views.layers import MOST_LAYERS
 from viewkeel.scoring import accuracy
 
 

@@ -5,13 +5,13 @@ from typing import Any, TypeAlias
 import msgspec
 
 from viewkeel.errors import SettingsError
+from viewkeel.model.auto.batches import AutoBatches
+from viewkeel.model.auto.views import AutoViews
 from viewkeel.model.base import Model
-from viewkeel.model.batches import AutoBatches
 from viewkeel.model.papers.emimc.model import Emimc
 from viewkeel.model.papers.rtsc.model import Rtsc
 from viewkeel.model.spec import Method, ModelSpec
 from viewkeel.model.types import Mode
-from viewkeel.model.views import AutoViews
 
 AnyModel: TypeAlias = AutoBatches | AutoViews | Rtsc | Emimc
 

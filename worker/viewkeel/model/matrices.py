@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.linalg import row_chunks
 from viewkeel.model.embedding.scaling import is_mostly_empty
+from viewkeel.model.linalg import row_chunks
 from viewkeel.model.types import Matrix
 
 

@@ -1,5 +1,7 @@
 """Every tuned value of the default method, with its reason. One set serves all data."""
 
+from typing import NamedTuple
+
 # Scaling
 # A view with a smaller share of non-zero cells, and enough columns, is taken for counts.
 COUNTS_DENSITY, FEWEST_COUNT_COLUMNS = 0.1, 32
@@ -42,40 +44,67 @@ LEAST_WEIGHT = 1e-4
 EXEMPLARS, EXEMPLARS_PER_CLUSTER = 4_000, 10
 # Wide rows are rationed by bytes, down to a quarter of the above.
 EXEMPLAR_BYTES = 16 * 2**20
+# A cluster keeps this many rows, and beyond that a share that goes by this power of its size.
+FEWEST_EXEMPLARS, SIZE_POWER = 6, 0.8
 # A row that lacks a view ages this many times faster, so that a stalled view is not crowded out.
 PARTIAL_AGEING = 4
 POOL_ROWS = 1_000
 # A table of items has a layer for each of this many views, and folds earlier ones together.
 LAYERS = 6
+# A view of fewer items is kept as it came, so that its projection can improve as items come.
+RAW_ITEMS = 1_000
 
-# Clustering
+# The graph
+# A row whose code covers less than this share of what is usual is too wild to be clustered.
+LEAST_COVERAGE = 0.4
 # A row is linked to this many neighbours for each root of the rows in a cluster, within bounds.
-NEIGHBOURS_PER_ROOT, NEIGHBOURS = 4, (8, 30)
+NEIGHBOURS_PER_ROOT, NEIGHBOURS = 3.0, (8, 30)
 # A link's weight falls as 1 / (rank + this): graphs of every size, averaged into one.
 RANK_OFFSET = 6
 # It fades beyond this many times a near neighbour's distance, so a small far group keeps to itself.
 REACH = 3.0
 # A link that both rows name is this much stronger.
 MUTUAL_WEIGHT = 3.0
-# Points are averaged with their neighbours this many times.
-SMOOTHING_STEPS = 6
-SMOOTH_WEIGHT = 0.7
+# Points are averaged with their neighbours this many times. They have this say beside the modes.
+SMOOTHING_STEPS, SMOOTH_WEIGHT = 6, 0.7
 # The walk on the graph runs until the last cluster's mode has faded to this weight.
 LAST_MODE_WEIGHT = 0.6
 # More clusters than this are told apart by the smoothed points alone.
 MOST_MODES = 256
-# How far a row is drawn towards its present cluster, so that it moves only for a clear gain.
-INERTIA = 0.6
-# A level of the hierarchy scores its silhouette, plus these times the logs of its modularity, of
-# its error, and of its count. The last is the price of a cluster, which is what granularity sets.
-MODULARITY_WEIGHT, ERROR_WEIGHT = 0.32, 0.05
-CLUSTER_PRICE = {"coarse": 0.11, "medium": 0.065, "fine": 0.03}
-# Changing the count has a price too.
-CHANGE_PRICE = 0.06
+
+
+class Regime(NamedTuple):
+    # How far a row is drawn towards its present cluster, so that it moves only for a clear gain.
+    pull: float
+    # How much a cluster's size counts against merging it.
+    size_power: float
+
+
+# Regrouping
+# Where topics come and go, a cluster's size says little but how long it has been about.
+STEADY, EVOLVING = Regime(pull=0.3, size_power=1.0), Regime(pull=0.6, size_power=0.5)
+# A stream is steady unless neighbours arrive within this share of the gap that chance would give.
+STEADY_SPREAD = 0.7
+# Clusters are held with the whole pull once they rest on this many rows.
+FIRM_ROWS = 2_000
+# A cluster is never merged while its separation from all others exceeds this...
+DISTINCT = {"coarse": 0.75, "medium": 0.55, "fine": 0.45}
+# ...unless such clusters would take more than this share of a given count.
+ROOM = 0.8
+EVOLVE_PRICE = 1.0
+
+# The count
+# The hierarchy starts from this many pieces, of at least this many rows.
+PIECES, PIECE_ROWS = 400, 4
+# A level's merit is its silhouette, this share of it on the smoothed points, plus this times the
+# log of its modularity, plus this over its rows a cluster: few rows show a cluster only faintly.
+SMOOTH_SILHOUETTE, MODULARITY_WEIGHT, SMALL_SAMPLE = 0.5, 0.42, 2.2
+# The log of the count has a price, which is what granularity sets.
+CLUSTER_PRICE = {"coarse": 0.19, "medium": 0.125, "fine": 0.08}
+# So has a change in that log, which counts as at least this large.
+CHANGE_PRICE, LEAST_CHANGE = 0.1, 0.1
 # Below this silhouette, the best clusters are only slices of one cloud.
 LEAST_SILHOUETTE = 0.03
-# Topics come and go if neighbours arrive closer together than this share of what chance gives.
-STEADY_SPREAD = 0.7
 
 # Prediction
 ROWS_PER_PROTOTYPE = 10
@@ -83,71 +112,53 @@ ROWS_PER_PROTOTYPE = 10
 PROTOTYPE_PRIOR = 3.0
 # This share of a steady stream counts as poorly explained.
 DOUBTFUL_SHARE = 0.12
-# A row fits no cluster if it scores under this share of the usual, or lies this many deviations
-# out. But no more than the last share of the remembered rows may be so judged.
-OUTLIER_SCORES, OUTLIER_DEVIATIONS, OUTLIER_SHARE = (0.4, 0.6), 4.5, 0.005
-RIVAL = 0.5
+# This share fits no cluster, if that leaves the bound within these shares of the usual score.
+OUTLIER_SHARE, OUTLIER_SCORES = 0.005, (0.4, 0.6)
+# Nor does a row that lies this many deviations out. In few dimensions all scores are high.
+OUTLIER_DEVIATIONS = 4.5
+# Confidence is the score times this power of its margin over the next cluster.
+MARGIN_POWER = 0.3
 
 # Births
-BIRTH_ROWS = 4
-# A group is distinct if its rows lie within this share of their distance from any other cluster.
-DISTINCT = {"coarse": 0.75, "medium": 0.55, "fine": 0.45}
-BIRTH_EVIDENCE = {"coarse": 8, "medium": 5, "fine": 4}
-BIRTH_DISTANCE = 0.8
-SPAN = 100
-BASE = 1.0
+# A newborn has this many rows, each within this share of its distance from the nearest cluster.
+BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.8
+# Its separation times its surprise must reach this.
+EVIDENCE = {"coarse": 8.0, "medium": 5.0, "fine": 4.0}
+# Rows that come closer together than this are no more surprising.
+LEAST_SPAN = 100
 
 # Refits
-# A young stream is refitted whenever it has grown by this share, until it has this many rows.
-GROWTH, YOUNG_ROWS = 0.4, 5_000
+# A stream is refitted whenever it has grown by this share, until it has this many rows.
+YOUNG_GROWTH, YOUNG_ROWS = 0.4, 5_000
+# From then on it must grow many times over, or by this many rows.
 SETTLED_GROWTH, LONGEST_GAP = 8, 500_000
-RAW_ITEMS = 1_000
-FEWEST_EXEMPLARS = 6
-LEAST_COVERAGE = 0.4
-# Later it takes this many poorly explained rows, beyond this multiple of their usual share.
+# Or else have this many poorly explained rows, beyond this multiple of their usual share.
 ALARM, TOLERANCE = 40.0, 2.0
-# A refit waits for this many rows, and for this share of the memory unless most fit poorly.
+# That refit waits for this many rows, and for this share of the memory unless most fit poorly.
 REFIT_ROWS, REFIT_SHARE = 150, 0.2
 # A view is learned once this many rows have shown it beside a known one.
 NEW_VIEW_ROWS = 100
 # The known views are given up when this many rows in a row have had none of them.
 UNKNOWN_ROWS = 3_000
 MINIMUM_PER_CLUSTER, WARMUP_PER_CLUSTER, WARMUP_ROWS = 3, 100, (200, 2_000)
-# The count that those sizes are planned for while a free count is unknown.
+# The count that sizes are planned for while a free count is unknown.
 NOMINAL_CLUSTERS = 16
 
 # Drift
 # Rows still fit a view within this multiple of the usual distance, and no longer do past the next.
 ORDINARY, BROKEN = 1.3, 2.0
+# A view has moved if moving it back cuts that distance by this factor.
+RELIEF = 1.08
 # Two samples are unrelated if their covariances overlap by under this share of what each has with
-# itself. That says something only where each spans this many dimensions.
-UNRELATED, BROAD = 0.1, 10
-REMOTE = 4.0
+# itself, or their centres lie this many variances apart. Each must fill this many dimensions.
+UNRELATED, REMOTE, BROAD = 0.1, 4.0, 10
 
 # Identity
 # This share of a cluster's rows carries its ID, and cannot move without an event.
 BULK = 0.25
-# A cluster has lasted once its rows span this many. It goes dormant after as long a silence, and
-# after this many of its usual gaps.
+# A newborn has lasted once its rows span this many. A cluster goes dormant after as long a
+# silence, if that is also this many of its usual gaps.
 LASTING_ROWS, QUIET_GAPS = 2_000, 10
 # A cluster or a view is forgotten after a silence of this many rows. So are the longest silent
 # clusters past this number of dormant ones.
 LIFETIME_ROWS, MOST_DORMANT = 1_000_000, 500
-CENTRE_SMOOTH = True
-CHANGE_STEP = 0.1
-PIECES = 400
-MATE = 1.0
-GROW = 0.9
-PROTECT = 0.0
-RECENCY = 1.0
-SIZE_POWER = 0.8
-RFLOOR = 1.0
-ALPHA = 0.5
-PDIST = 1.0
-EVOLVE_PRICE = 1.0
-RELIEF = 1.08
-ROOM = 0.8
-IPOW = 0
-IROWS = 2000
-STEADY_INERTIA = 0.5
-GRAPH_LABELS = False

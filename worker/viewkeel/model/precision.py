@@ -6,8 +6,8 @@ float64 until a model, which has more rows to judge by, narrows it or first subt
 
 import numpy as np
 
-from viewkeel.model.matrices import dense_form, present_rows
 from viewkeel.model.embedding.scaling import is_mostly_empty
+from viewkeel.model.matrices import dense_form, present_rows
 from viewkeel.model.types import Matrix
 
 # Up to this many spreads from zero, float32 errs by less than a thousandth of a spread.

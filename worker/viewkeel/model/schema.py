@@ -67,10 +67,11 @@ class Register(Struct):
     next_id: int = 0
     ids: np.ndarray = _integers()
     born_step: np.ndarray = _integers()
-    first_arrival: np.ndarray = _integers()
+    born_at: np.ndarray = _integers()
     last_arrival: np.ndarray = _integers()
     sizes: np.ndarray = _integers()
     dormant: np.ndarray = field(default_factory=partial(np.zeros, 0, bool))
+    on_probation: np.ndarray = field(default_factory=partial(np.zeros, 0, bool))
 
 
 class Exemplars(Struct):
@@ -122,11 +123,18 @@ class Core(Struct):
     first_newborn: int = 0
     # The arrival from which the stream has been learned, anew if its views changed.
     began_at: int = 0
+    # The arrival by which it is refitted even if nothing seems to have changed.
+    due_at: int = 0
+
+    @property
+    def fitted(self) -> Predictor:
+        assert self.predictor is not None
+        return self.predictor
 
 
 class KnownView(Struct):
     columns: int
-    # The rows seen when it last came, and those that had it beside a learned view.
+    # The rows seen when it last came, and those since the last refit that had a learned view too.
     last_arrival: int
     linked_rows: int = 0
     projection: Projection | None = None

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-
-from tests.model.stages.samples import blobs
 from viewkeel.model.stages.clustering.graph import leading_modes, neighbour_graph
 from viewkeel.model.stages.clustering.neighbours import nearest_neighbours
 from viewkeel.model.stages.clustering.readout import read_out
-from viewkeel.model.linalg import unit_rows
 from viewkeel.model.stages.options import StageOptions
 from viewkeel.model.stages.prepare import fit_projection
+
+from tests.model.stages.samples import blobs
+from viewkeel.model.linalg import unit_rows
 from viewkeel.scoring import accuracy
 
 

@@ -1,7 +1,7 @@
 import numpy as np
+from viewkeel.model.stages.clustering.shrinkage import shrunk_anchors
 
 from viewkeel.model.papers.kmeans import nearest_centre
-from viewkeel.model.stages.clustering.shrinkage import shrunk_anchors
 
 
 def test_round_clusters_that_overlap_get_their_centres_alone():

@@ -43,8 +43,8 @@ def separation(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
 def _surprise(arrivals: np.ndarray) -> float:
     """It grows with the rows, and faster if they came close together after a long absence."""
     span = np.ptp(arrivals) + len(arrivals)
-    crowding = np.log1p(min(arrivals.min(), tuned.EXEMPLARS) / max(span, tuned.SPAN))
-    return (len(arrivals) - 1) * (tuned.BASE + crowding)
+    crowding = np.log1p(min(arrivals.min(), tuned.EXEMPLARS) / max(span, tuned.LEAST_SPAN))
+    return (len(arrivals) - 1) * (1 + crowding)
 
 
 def _scores_in(points: np.ndarray, members: np.ndarray) -> np.ndarray:

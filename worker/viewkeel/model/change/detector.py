@@ -18,6 +18,10 @@ def observe(detector: DriftDetector, is_doubtful: np.ndarray, arrivals: np.ndarr
     detector.rate = fading * detector.rate + (1 - fading) * float(is_doubtful.mean())
 
 
+def is_suspicious(detector: DriftDetector) -> bool:
+    return detector.excess > tuned.ALARM / 4
+
+
 def drift(detector: DriftDetector) -> float:
     """From 0, where no more rows fit poorly than may by chance, to 1 where all do."""
     usual = tuned.TOLERANCE * tuned.DOUBTFUL_SHARE

@@ -7,7 +7,14 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.model import parameters as tuned
 from viewkeel.model.embedding.projection import Code, project
-from viewkeel.model.linalg import TINY, sample_rows, squared_distances, squared_lengths, unit_rows
+from viewkeel.model.linalg import (
+    TINY,
+    renumbered,
+    sample_rows,
+    squared_distances,
+    squared_lengths,
+    unit_rows,
+)
 from viewkeel.model.matrices import present_rows
 from viewkeel.model.schema import Projection
 from viewkeel.model.types import Matrix
@@ -26,7 +33,9 @@ class Motion(NamedTuple):
 
     def applied(self, data: np.ndarray) -> np.ndarray:
         moved = (data - self.start) * np.float64(self.growth) + self.end
-        return moved.clip(-limits.MAGNITUDE, limits.MAGNITUDE).astype(np.result_type(data, self.end))
+        return moved.clip(-limits.MAGNITUDE, limits.MAGNITUDE).astype(
+            np.result_type(data, self.end)
+        )
 
     def undone(self, data: np.ndarray, sign: int = 1) -> np.ndarray:
         return Motion(self.end, self.start, sign / self.growth).applied(data)
@@ -41,6 +50,10 @@ class Diagnosis(NamedTuple):
     # Whether the new rows vary along wholly other directions, as after a change of encoder.
     is_unrelated: bool = False
 
+    @property
+    def is_usual(self) -> bool:
+        return self.strain < tuned.ORDINARY and self.is_mixed
+
 
 def diagnose(
     projection: Projection, old: Matrix, labels: np.ndarray, new: Matrix, rng: np.random.Generator
@@ -49,10 +62,11 @@ def diagnose(
     rows, new = _sample(old, _OLD_ROWS, rng), new[_sample(new, _NEW_ROWS, rng)]
     if min(len(rows), new.shape[0]) < tuned.FEWEST_SHARED_ROWS:
         return None
-    old, labels = old[rows], labels[rows]
+    old, labels = old[rows], renumbered(labels[rows])
+    sizes = np.bincount(labels)
     known = project(projection, old)
     probes = Code(*(values[:_NEW_ROWS] for values in known))
-    usual = _nearest(probes, known, is_among=True)[1]
+    usual = _nearest(probes, known)[1]
 
     def match(data: Matrix) -> tuple[np.ndarray, float]:
         nearest, distance = _nearest(project(projection, data), known)
@@ -60,7 +74,7 @@ def diagnose(
 
     def is_mixed(nearest: np.ndarray) -> bool:
         then, now = (np.bincount(some) / len(some) for some in (labels, labels[nearest]))
-        return bool(now @ now < min(3 * (then @ then), 2 / 3))
+        return bool(now @ now < min(3 * float(then @ then), 2 / 3))
 
     unmoved, strain = match(new)
     if not (isinstance(old, np.ndarray) and isinstance(new, np.ndarray)):
@@ -70,12 +84,18 @@ def diagnose(
     for _ in range(_ROUNDS):
         motion = _motion(old, weights, new)
         nearest, moved = match(motion.undone(new))
-        weights = (np.bincount(labels[nearest], minlength=labels.max() + 1) / np.bincount(labels).clip(1))[labels]
+        weights = (np.bincount(labels[nearest], minlength=len(sizes)) / sizes)[labels]
     # One shapeless cloud can be moved onto any other, and then its mirror image fits as well.
     mirrored = match(motion.undone(new, -1))[1]
-    if moved < min(tuned.ORDINARY, strain / tuned.RELIEF, mirrored / tuned.ORDINARY) and is_mixed(nearest):
+    if moved < min(tuned.ORDINARY, strain / tuned.RELIEF, mirrored / tuned.ORDINARY) and is_mixed(
+        nearest
+    ):
         return Diagnosis(moved, True, motion)
-    return Diagnosis(strain, is_mixed(unmoved), is_unrelated=strain > tuned.ORDINARY and are_unrelated(old, new, rng))
+    return Diagnosis(
+        strain,
+        is_mixed(unmoved),
+        is_unrelated=strain > tuned.ORDINARY and are_unrelated(old, new, rng),
+    )
 
 
 def _sample(data: Matrix, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -83,11 +103,12 @@ def _sample(data: Matrix, count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(rows[sample_rows(len(rows), count, rng)])
 
 
-def _nearest(rows: Code, known: Code, *, is_among: bool = False) -> tuple[np.ndarray, float]:
+def _nearest(rows: Code, known: Code) -> tuple[np.ndarray, float]:
     """Each row's nearest known one that is no copy of it, and the median squared distance."""
     distances = squared_distances(rows.values, known.values)
     distances[distances < 1e-4] = tuned.LONGEST_CODE**2
-    return distances.argmin(axis=1), float(np.median(distances.min(axis=1) + rows.residuals)) + _NO_DISTANCE
+    usual = np.median(distances.min(axis=1) + rows.residuals)
+    return distances.argmin(axis=1), float(usual) + _NO_DISTANCE
 
 
 def _motion(old: np.ndarray, weights: np.ndarray, new: np.ndarray) -> Motion:

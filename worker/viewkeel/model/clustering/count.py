@@ -5,46 +5,47 @@ from scipy import sparse
 
 from viewkeel.model import parameters as tuned
 from viewkeel.model.clustering.hierarchy import Hierarchy
-from viewkeel.model.linalg import TINY, group_sums, membership, squared_lengths
+from viewkeel.model.linalg import TINY, group_sums, membership
 
 # Rows enough for a silhouette, and the counts that are tried.
 _SAMPLE_ROWS, _LEVELS = 1_500, 48
 
 
-def best_count(
-    hierarchy: Hierarchy,
-    points: np.ndarray,
-    smooth: np.ndarray,
-    graph: sparse.csr_array,
-    counts: range,
-    price: float,
-    present: int,
-    inertia: float,
-) -> int:
-    """One of `counts`. `price` is that of a cluster, and `present` the count so far, or 0."""
-    pieces, sizes = hierarchy.pieces, np.bincount(hierarchy.pieces)
-    members = membership(pieces)
-    links, smooth_sums = (members @ graph @ members.T).tocoo(), group_sums(smooth, pieces)
-    sample = slice(None, None, len(points) // _SAMPLE_ROWS + 1)
-    cosines = group_sums(points, pieces) @ points[sample].T
+class Levels:
+    """Scores the levels from sums over the hierarchy's pieces, so that each costs little."""
 
-    def merit(count: int) -> tuple[float, float, int]:
-        groups = hierarchy.level(count)
-        rows = np.bincount(groups, sizes)
-        silhouette = _silhouette(group_sums(cosines, groups), rows, groups[pieces[sample]])
-        error = 1 - (squared_lengths(group_sums(smooth_sums, groups)) / rows).sum() / len(points)
-        value = silhouette + tuned.MODULARITY_WEIGHT * np.log(max(_modularity(links, groups), 0.01))
-        value -= tuned.ERROR_WEIGHT * np.log(error + 0.01) + price * np.log(count)
-        if present:
-            value -= inertia * tuned.CHANGE_PRICE * (abs(np.log(count / present)) + tuned.CHANGE_STEP * (count != present))
-        return value, silhouette, count
+    def __init__(
+        self, hierarchy: Hierarchy, points: np.ndarray, smooth: np.ndarray, graph: sparse.csr_array
+    ) -> None:
+        self._hierarchy, members = hierarchy, membership(hierarchy.pieces)
+        self._sizes, self._links = (
+            np.bincount(hierarchy.pieces),
+            (members @ graph @ members.T).tocoo(),
+        )
+        sample = slice(None, None, len(points) // _SAMPLE_ROWS + 1)
+        self._sampled_pieces = hierarchy.pieces[sample]
+        self._cosines = [(members @ space) @ space[sample].T for space in (points, smooth)]
 
-    low, high = max(counts[0], 2), min(counts[-1], hierarchy.size)
-    if low >= high:
-        return min(low, counts[-1])
-    tried = np.r_[np.geomspace(2, hierarchy.size, _LEVELS), present + np.arange(-2, 3)]
-    _, silhouette, count = max(map(merit, np.unique(np.rint(tried).clip(low, high)).astype(int)))
-    return int(count) if silhouette >= tuned.LEAST_SILHOUETTE else counts[0]
+    def best(self, counts: range, price: float, present: int, change_price: float) -> int:
+        """One of `counts`. `price` is that of a cluster, and `present` the count so far."""
+        low, high = max(counts[0], 2), min(counts[-1], self._hierarchy.size)
+        if low >= high:
+            return min(low, counts[-1])
+        tried = np.r_[np.geomspace(2, self._hierarchy.size, _LEVELS), present + np.arange(-2, 3)]
+        tried = np.unique(np.rint(tried).clip(low, high)).astype(int)
+        merits, silhouettes = np.array([self._score(count) for count in tried]).T
+        change = np.abs(np.log(tried / max(present, 1))) + tuned.LEAST_CHANGE * (tried != present)
+        best = (merits - price * np.log(tried) - change_price * change).argmax()
+        return int(tried[best]) if silhouettes[best] >= tuned.LEAST_SILHOUETTE else counts[0]
+
+    def _score(self, count: int) -> tuple[float, float]:
+        """A level's merit, and its silhouette on the points as they are."""
+        groups = self._hierarchy.level(count)
+        sizes, sampled = np.bincount(groups, self._sizes), groups[self._sampled_pieces]
+        plain, smooth = (_silhouette(group_sums(c, groups), sizes, sampled) for c in self._cosines)
+        merit = plain + tuned.SMOOTH_SILHOUETTE * (smooth - plain)
+        merit += tuned.MODULARITY_WEIGHT * np.log(max(_modularity(self._links, groups), 0.01))
+        return merit + tuned.SMALL_SAMPLE * count / sizes.sum(), plain
 
 
 def _silhouette(cosines: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> float:

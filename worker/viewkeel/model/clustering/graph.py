@@ -10,8 +10,9 @@ from viewkeel.model.linalg import SAME_POINT, TINY, row_chunks, unit_rows
 def neighbour_graph(points: np.ndarray, count: int) -> sparse.csr_array:
     """Symmetric weights between unit points, with `count` links from each."""
     nearest, distances = nearest_neighbours(points, count)
+    # Near copies of a row would otherwise cut it off from all the rest.
     near = distances[:, [min(4, count // 2)]]
-    reach = tuned.REACH * np.maximum(near, tuned.RFLOOR * np.median(near)) + SAME_POINT
+    reach = tuned.REACH * np.maximum(near, np.median(near)) + SAME_POINT
     weights = np.exp(-distances / reach) / (np.arange(count, dtype=np.float32) + tuned.RANK_OFFSET)
     starts = np.arange(len(points) + 1, dtype=np.int32) * count
     links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(points),) * 2)
@@ -43,10 +44,9 @@ def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.n
 def smoothed(points: np.ndarray, graph: sparse.csr_array) -> np.ndarray:
     """Unit points, each drawn towards its neighbours, so that a cluster of any size contracts."""
     walk = sparse.diags_array(1 / (graph.sum(axis=1) + TINY)) @ graph
-    lift = points[:, -1:]
     for _ in range(tuned.SMOOTHING_STEPS):
         points = walk @ points
-    return unit_rows(points - points.mean(axis=0)) if tuned.CENTRE_SMOOTH else unit_rows(points)
+    return unit_rows(points - points.mean(axis=0))
 
 
 def is_steady(graph: sparse.csr_array) -> bool:

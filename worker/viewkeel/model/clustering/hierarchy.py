@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from viewkeel.model import parameters as tuned
 from viewkeel.model.linalg import group_means, group_sums, renumbered, squared_distances
 
 
 class Hierarchy:
-    """Pieces of different `islands` are merged only when nothing else is left."""
+    """Pieces of different `islands` are merged only when nothing else is left.
 
-    def __init__(self, points: np.ndarray, pieces: np.ndarray, islands: np.ndarray, power: float) -> None:
+    With a `power` under 1, a merge's cost depends less on the sizes than Ward's would.
+    """
+
+    def __init__(
+        self, points: np.ndarray, pieces: np.ndarray, islands: np.ndarray, power: float
+    ) -> None:
         self.pieces = pieces
         self.size = int(pieces.max()) + 1
         means, sizes = group_means(points, pieces), np.bincount(pieces).astype(np.float32)
@@ -27,13 +31,22 @@ class Hierarchy:
             # Rounding can leave no pair mutual.
             first = first if len(first) else costs[each, partners].argmin(keepdims=True)
             second = partners[first]
-            floors[first] = np.maximum(costs[first, second], np.maximum(floors[first], floors[second]))
+            floors[first] = np.maximum(
+                costs[first, second], np.maximum(floors[first], floors[second])
+            )
             merges.append(np.column_stack([floors[first], names[first], names[second]]))
             each[second] = first
             left, into = np.unique(each, return_inverse=True)
-            sums, sizes = group_sums(means * sizes[:, None], into), np.bincount(into, sizes)
-            sizes = sizes.astype(np.float32)
-            means, names, homes, floors = sums / sizes[:, None], names[left], homes[left], floors[left]
+            sums, sizes = (
+                group_sums(means * sizes[:, None], into),
+                np.bincount(into, sizes).astype(np.float32),
+            )
+            means, names, homes, floors = (
+                sums / sizes[:, None],
+                names[left],
+                homes[left],
+                floors[left],
+            )
         steps = np.vstack(merges)
         self._merges = steps[np.argsort(steps[:, 0], kind="stable"), 1:].astype(np.intp)
 

@@ -44,7 +44,9 @@ def encode(projection: Projection | None, data: Matrix | None, rows: int, width:
     """As `project`, for a view that may not have come."""
     if projection is not None and data is not None:
         return project(projection, data)
-    return Code(np.zeros((rows, width), np.float32), np.zeros(rows, bool), np.zeros(rows, np.float32))
+    return Code(
+        np.zeros((rows, width), np.float32), np.zeros(rows, bool), np.zeros(rows, np.float32)
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -156,7 +158,10 @@ def _principal_axes(
     """The axes and their energies. A view that never varies gets one axis of zeros."""
     rows, columns = sample.shape
     if columns <= _EXACT_COLUMNS:
-        basis, codes = None, (sample.toarray() if sparse.issparse(sample) else sample) - centre
+        basis, codes = (
+            None,
+            (sample if isinstance(sample, np.ndarray) else sample.toarray()) - centre,
+        )
     else:
         basis = rng.standard_normal((columns, count + _OVERSAMPLING), dtype=np.float32)
         for _ in range(iterations):

@@ -19,11 +19,18 @@ def holds_counts(sample: np.ndarray | sparse.csr_array) -> bool:
 
 
 def is_mostly_empty(filled: int, rows: int, columns: int) -> bool:
-    return columns >= tuned.FEWEST_COUNT_COLUMNS and filled < tuned.COUNTS_DENSITY * max(rows, 1) * columns
+    return (
+        columns >= tuned.FEWEST_COUNT_COLUMNS
+        and filled < tuned.COUNTS_DENSITY * max(rows, 1) * columns
+    )
 
 
 def holds_histograms(sample: np.ndarray) -> bool:
-    if sample.shape[1] < tuned.FEWEST_BINS or not len(sample) or np.fmin.reduce(sample, axis=None) < 0:
+    if (
+        sample.shape[1] < tuned.FEWEST_BINS
+        or not len(sample)
+        or np.fmin.reduce(sample, axis=None) < 0
+    ):
         return False
     sums = np.nansum(sample[:FENCE_ROWS], axis=1, dtype=np.float64)
     low, high = np.quantile(sums, [0.25, 0.75])

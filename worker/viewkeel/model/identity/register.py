@@ -7,17 +7,16 @@ from viewkeel.model import parameters as tuned
 from viewkeel.model.outcome import Event
 from viewkeel.model.schema import Register
 
-_COLUMNS = ("ids", "born_step", "first_arrival", "last_arrival", "sizes", "dormant")
+_COLUMNS = ("ids", "born_step", "born_at", "last_arrival", "sizes", "dormant", "on_probation")
 
 
 def places(register: Register, labels: np.ndarray | int) -> np.ndarray:
     return np.searchsorted(register.ids, labels)
 
 
-def new_id(register: Register, step: int, arrivals: np.ndarray) -> int:
-    """For a cluster whose rows came at `arrivals`."""
+def new_id(register: Register, step: int, arrival: int, on_probation: bool) -> int:
     label, register.next_id = register.next_id, register.next_id + 1
-    entry = (label, step, arrivals.min(), arrivals.max(), 0, False)
+    entry = (label, step, arrival, arrival, 0, False, on_probation)
     for name, value in zip(_COLUMNS, entry, strict=True):
         setattr(register, name, np.append(getattr(register, name), value))
     return label
@@ -26,7 +25,8 @@ def new_id(register: Register, step: int, arrivals: np.ndarray) -> int:
 def merge(register: Register, label: int, into: int) -> Event:
     both = places(register, np.array([label, into]))
     register.sizes[both] = register.sizes[both].sum()
-    register.first_arrival[both] = register.first_arrival[both].min()
+    register.born_at[both] = register.born_at[both].min()
+    register.on_probation[both] = register.on_probation[both].all()
     register.last_arrival[both] = register.last_arrival[both].max()
     _keep(register, register.ids != label)
     return Event("merge", label, into)
@@ -37,18 +37,19 @@ def count(register: Register, labels: np.ndarray) -> np.ndarray:
     return np.bincount(places(register, labels[labels >= 0]), minlength=len(register.ids))
 
 
-def note_seen(register: Register, labels: np.ndarray, arrivals: np.ndarray) -> None:
+def note_seen(register: Register, labels: np.ndarray, arrivals: np.ndarray) -> bool:
+    """Returns whether a newborn has now lasted: for long, or for most of a young stream's life."""
     np.maximum.at(register.last_arrival, places(register, labels), arrivals)
-
-
-def has_lasted(register: Register) -> np.ndarray:
-    return register.last_arrival - register.first_arrival >= tuned.LASTING_ROWS
+    life = register.last_arrival - register.born_at
+    has_lasted = register.on_probation & (life >= np.minimum(tuned.LASTING_ROWS, register.born_at))
+    register.on_probation &= ~has_lasted
+    return bool(has_lasted.any())
 
 
 def age(register: Register, now: int, began_at: int) -> list[Event]:
     """Put quiet IDs to sleep, wake those that are back, and forget the long dead."""
     silence = now - register.last_arrival
-    gaps = (register.last_arrival - register.first_arrival) / np.maximum(register.sizes, 1)
+    gaps = (register.last_arrival - register.born_at) / np.maximum(register.sizes, 1)
     quiet = silence > np.maximum(tuned.LASTING_ROWS, tuned.QUIET_GAPS * gaps)
     quiet |= register.last_arrival < began_at
     flipped = np.flatnonzero(quiet != register.dormant)

@@ -5,13 +5,12 @@ from typing import TypeVar
 
 import msgspec
 import numpy as np
-from scipy import sparse
 
 from viewkeel.model import parameters as tuned
-from viewkeel.model.linalg import ranks_within
+from viewkeel.model.linalg import ranks_within, renumbered
 from viewkeel.model.matrices import present_rows, stack_rows
 from viewkeel.model.schema import Exemplars
-from viewkeel.model.types import ItemId, Views
+from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
 _Block = TypeVar("_Block", bound=Sized)
 
@@ -37,7 +36,9 @@ def take(exemplars: Exemplars, rows: np.ndarray) -> Exemplars:
 def join(blocks: Sequence[Exemplars]) -> Exemplars:
     blocks = [block for block in blocks if len(block)]
     if len(blocks) <= 1:
-        return msgspec.structs.replace(blocks[0], views={**blocks[0].views}) if blocks else Exemplars()
+        return (
+            msgspec.structs.replace(blocks[0], views={**blocks[0].views}) if blocks else Exemplars()
+        )
     names = dict.fromkeys(name for block in blocks for name in block.views)
     ids = b"[%b]" % b",".join(block.encoded_ids[1:-1].data for block in blocks)
     return Exemplars(
@@ -61,6 +62,15 @@ def append(blocks: list[_Block], block: _Block, merge: Callable[[list[_Block]], 
         blocks[-2:] = [merge(blocks[-2:])]
 
 
+def keep_latest(blocks: list[Exemplars], block: Exemplars, count: int) -> None:
+    """Add a block, and now and then let all but the last `count` rows go."""
+    if len(block):
+        append(blocks, block, join)
+    if sum(map(len, blocks)) > 1.5 * count:
+        whole = join(blocks)
+        blocks[:] = [take(whole, np.arange(len(whole))[-count:])]
+
+
 def with_only(exemplars: Exemplars, names: Iterable[str]) -> Exemplars:
     """These views, and the items that have any of them."""
     views = {name: exemplars.views[name] for name in names if name in exemplars.views}
@@ -76,11 +86,21 @@ def view_counts(exemplars: Exemplars) -> np.ndarray:
 def capacity(clusters: int, views: Views) -> int:
     """How many rows like these to keep. As float32, so that their type has no say."""
     row_bytes = sum(
-        8 * data.nnz / max(data.shape[0], 1) if sparse.issparse(data) else 4 * data.shape[1]
+        4 * data.shape[1] if isinstance(data, np.ndarray) else 8 * data.nnz / max(data.shape[0], 1)
         for data in views.values()
     )
     rationed = np.clip(tuned.EXEMPLAR_BYTES / (row_bytes + 1), tuned.EXEMPLARS / 4, tuned.EXEMPLARS)
     return max(int(rationed), tuned.EXEMPLARS_PER_CLUSTER * clusters)
+
+
+def worth_keeping(rows: Exemplars, sizes: np.ndarray, rng: np.random.Generator) -> Exemplars:
+    """As many of the labelled rows as there is room for. `sizes` are those of their clusters."""
+    inliers = np.flatnonzero(rows.labels != NO_CLUSTER)
+    labels = renumbered(rows.labels[inliers])
+    ageing = np.where(view_counts(rows)[inliers] < len(rows.views), tuned.PARTIAL_AGEING, 1)
+    sizes = np.maximum(sizes[inliers], np.bincount(labels)[labels])
+    most = capacity(int(labels.max()) + 1, rows.views)
+    return take(rows, inliers[thinned(labels, most, sizes, rng, ageing)])
 
 
 def thinned(
@@ -94,7 +114,8 @@ def thinned(
 
     `sizes` are those of each row's cluster. Within one, the older rows are the likelier to go.
     """
-    order = np.argsort((1.0 + ranks_within(labels[::-1])[::-1]) ** tuned.RECENCY * ageing * rng.random(len(labels)))
+    age = 1 + ranks_within(labels[::-1])[::-1]
+    order = np.argsort(age * ageing * rng.random(len(labels)))
     ranks = np.empty(len(labels))
     ranks[order] = ranks_within(labels[order])
     shares = np.where(ranks < tuned.FEWEST_EXEMPLARS, 0, ranks * ageing / sizes**tuned.SIZE_POWER)

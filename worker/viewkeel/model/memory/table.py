@@ -1,18 +1,18 @@
 """A short code of each item for each recent view, and one for all the earlier ones."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
-import msgspec
 import numpy as np
 
 from viewkeel import limits
 from viewkeel.model import parameters as tuned
 from viewkeel.model.embedding.fusion import fit_fusion, fuse, fused_residuals
 from viewkeel.model.embedding.projection import Code, fit_projection, project
-from viewkeel.model.matrices import present_rows
 from viewkeel.model.memory import exemplars
 from viewkeel.model.memory.items import grown
-from viewkeel.model.schema import Exemplars, Layer, Projection
+from viewkeel.model.schema import Exemplars, Fusion, Layer, Projection
+from viewkeel.model.threads import one_blas_thread
 from viewkeel.model.types import Matrix
 
 # Codes are stored as 16-bit multiples of this, which halves the state at no cost in accuracy.
@@ -34,6 +34,11 @@ def codes_of(layers: list[Layer], places: np.ndarray) -> list[Code]:
     return codes
 
 
+def name_of(layer: Layer) -> str | None:
+    """Folded views have none."""
+    return next(iter(layer.shares)) if layer.projection else None
+
+
 def by_name(layers: list[Layer]) -> dict[str, Layer]:
     """The layers that still take rows."""
     return {name: layer for layer in layers if layer.projection for name in layer.shares}
@@ -45,7 +50,8 @@ def seen_items(layers: list[Layer], items: int) -> np.ndarray:
 
 
 def new_layer(name: str, data: Matrix, places: np.ndarray, rng: np.random.Generator) -> Layer:
-    projection = fit_projection(data, rng)
+    with one_blas_thread():
+        projection = fit_projection(data, rng)
     layer = _blank({name: 1.0}, projection, projection.structure, len(projection.gains))
     layer.raw = Exemplars() if len(places) < tuned.RAW_ITEMS else None
     store(layer, data, places)
@@ -69,6 +75,15 @@ def refitted(layer: Layer, rng: np.random.Generator) -> Layer:
     if layer.raw is None:
         return layer
     return new_layer(next(iter(layer.shares)), layer.raw.views[""], layer.raw.arrivals, rng)
+
+
+def fusion_of(layers: list[Layer], sample: np.ndarray, weights: Mapping[str, float]) -> Fusion:
+    """`weights` are the user's own."""
+    given = [weights.get(name_of(layer) or "") for layer in layers]
+    shares = np.array([sum(layer.shares.values()) for layer in layers])
+    return fit_fusion(
+        codes_of(layers, sample), [layer.structure for layer in layers], given, shares
+    )
 
 
 def weights_by_name(layers: list[Layer], weights: np.ndarray) -> dict[str, float]:
@@ -104,7 +119,9 @@ def folded(layers: list[Layer], weights: np.ndarray, sample: np.ndarray) -> list
     return [fold, *(layer for place, layer in enumerate(layers) if place not in both)]
 
 
-def _blank(shares: dict[str, float], projection: Projection | None, structure: float, width: int) -> Layer:
+def _blank(
+    shares: dict[str, float], projection: Projection | None, structure: float, width: int
+) -> Layer:
     return Layer(
         shares=shares,
         projection=projection,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from viewkeel.model.linalg import sample_rows
 from viewkeel.model.matrices import present_rows
 from viewkeel.model.papers.kmeans import best_start
-from viewkeel.model.linalg import sample_rows
 from viewkeel.model.types import Matrix
 
 RESTARTS = 10

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from viewkeel.model.linalg import SAME_POINT, group_means
 from viewkeel.model.linalg import (
+    SAME_POINT,
     distance_factors,
+    group_means,
     squared_distances,
     squared_lengths,
 )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from viewkeel.model.papers.emimc.tensor import Remover, slice_grams
 from viewkeel.model.linalg import squared_lengths
+from viewkeel.model.papers.emimc.tensor import Remover, slice_grams
 
 
 @dataclass

@@ -4,10 +4,10 @@ import msgspec
 import numpy as np
 
 from viewkeel.model.base import ViewModel
-from viewkeel.model.papers.emimc.register import Register
-from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Figures, Labelling, Update
-from viewkeel.model.types import NO_CLUSTER, ItemId
 from viewkeel.model.memory.items import grown
+from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Figures, Labelling, Update
+from viewkeel.model.papers.emimc.register import Register
+from viewkeel.model.types import NO_CLUSTER, ItemId
 
 
 class AlignedModel(ViewModel, kw_only=True):

@@ -7,8 +7,11 @@ import msgspec
 import numpy as np
 
 from viewkeel.errors import InputError
+from viewkeel.model.linalg import TINY, leading_eigenpairs, squared_distances, unit_rows
+from viewkeel.model.memory.items import match_items
 from viewkeel.model.outcome import Labelling, Update
 from viewkeel.model.papers.algebra import sampled_centres
+from viewkeel.model.papers.emimc.items import AlignedModel
 from viewkeel.model.papers.emimc.memory import (
     Layer,
     bounded,
@@ -20,10 +23,7 @@ from viewkeel.model.papers.emimc.memory import (
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.prepare import shortened
 from viewkeel.model.papers.emimc.solver import represent
-from viewkeel.model.linalg import TINY, leading_eigenpairs, squared_distances, unit_rows
 from viewkeel.model.types import NO_CLUSTER, ItemId, Matrix
-from viewkeel.model.memory.items import match_items
-from viewkeel.model.papers.emimc.items import AlignedModel
 
 # A squared singular value below this share of the largest is a rounding error.
 RANK_CUT = 1e-6

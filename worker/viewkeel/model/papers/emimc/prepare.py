@@ -7,11 +7,11 @@ all of it. For a view no wider than the axes kept, this is exact.
 
 import numpy as np
 
+from viewkeel.model.embedding.scaling import FENCE_ROWS, RELATIVE_RESOLUTION, holds_counts
+from viewkeel.model.linalg import orthonormal, row_chunks, sample_rows, squared_lengths
 from viewkeel.model.matrices import dense_form, present_rows
 from viewkeel.model.papers.algebra import column_means
 from viewkeel.model.precision import as_float32, far_centres, far_origin
-from viewkeel.model.linalg import orthonormal, row_chunks, sample_rows, squared_lengths
-from viewkeel.model.embedding.scaling import FENCE_ROWS, RELATIVE_RESOLUTION, holds_counts
 from viewkeel.model.types import Matrix
 
 SPARE_AXES = 13

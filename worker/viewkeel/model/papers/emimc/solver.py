@@ -15,11 +15,11 @@ from functools import partial
 
 import numpy as np
 
+from viewkeel.model.linalg import TINY, leading_eigenpairs, row_chunks
 from viewkeel.model.papers.algebra import nearest_orthonormal
 from viewkeel.model.papers.emimc.block import Block, Round, Sums
 from viewkeel.model.papers.emimc.options import EmimcOptions
 from viewkeel.model.papers.emimc.tensor import removed_along_samples, remover_across_slices
-from viewkeel.model.linalg import TINY, leading_eigenpairs, row_chunks
 from viewkeel.model.threads import one_blas_thread
 
 FIRST_PENALTY, LAST_PENALTY, GROWTH = 1e-4, 1e10, 2.0

@@ -13,14 +13,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from viewkeel.model.papers.algebra import nearest_orthonormal, sampled_centres
-from viewkeel.model.papers.kmeans import nearest_centre
 from viewkeel.model.linalg import (
     TINY,
     leading_eigenpairs,
     squared_distances,
     squared_lengths,
 )
+from viewkeel.model.papers.algebra import nearest_orthonormal, sampled_centres
+from viewkeel.model.papers.kmeans import nearest_centre
 
 MOST_ROUNDS = 20
 TOLERANCE = 1e-3

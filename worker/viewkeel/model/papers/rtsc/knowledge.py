@@ -3,9 +3,9 @@
 import msgspec
 import numpy as np
 
+from viewkeel.model.linalg import unit_rows
 from viewkeel.model.papers.rtsc.graph import Graph
 from viewkeel.model.papers.rtsc.options import RtscOptions
-from viewkeel.model.linalg import unit_rows
 from viewkeel.model.types import ItemId
 
 BISECTIONS = 10

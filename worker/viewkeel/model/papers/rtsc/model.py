@@ -10,6 +10,7 @@ import numpy as np
 
 from viewkeel.errors import InputError
 from viewkeel.model.base import BatchModel
+from viewkeel.model.linalg import group_means
 from viewkeel.model.outcome import TYPICAL_ITEMS, ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.papers.rtsc.align import match_centres
 from viewkeel.model.papers.rtsc.anchors import Anchors
@@ -25,7 +26,6 @@ from viewkeel.model.papers.rtsc.prepare import (
     split,
     stacked,
 )
-from viewkeel.model.linalg import group_means
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
 WARMUP_ROWS = 400

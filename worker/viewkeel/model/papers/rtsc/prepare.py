@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
+from viewkeel.model.linalg import squared_lengths
 from viewkeel.model.papers.algebra import column_means
 from viewkeel.model.precision import as_float32, far_origin
-from viewkeel.model.linalg import squared_lengths
 from viewkeel.model.types import Matrix
 
 WIDEST = 2_048

@@ -12,6 +12,7 @@ from viewkeel.model import parameters as tuned
 from viewkeel.model.embedding.fusion import embed, presence
 from viewkeel.model.embedding.projection import Code
 from viewkeel.model.linalg import (
+    TINY,
     cosine_to_rest,
     group_means,
     group_sums,
@@ -51,9 +52,12 @@ def predict(predictor: Predictor, codes: Sequence[Code]) -> Prediction:
 
 
 def labelling(predictor: Predictor, prediction: Prediction) -> Labelling:
-    fits = (prediction.nearest != NO_CLUSTER) & (np.maximum(prediction.scores, prediction.rivals) >= predictor.floor)
-    confidence = prediction.scores - tuned.RIVAL * np.maximum(prediction.rivals, 0)
-    return Labelling(np.where(fits, prediction.nearest, NO_CLUSTER), confidence.clip(0, 1))
+    """A label is sure if it explains its row well, and far better than any other would."""
+    nearest, scores, rivals = prediction[1:]
+    fits = (nearest != NO_CLUSTER) & (np.maximum(scores, rivals) >= predictor.floor)
+    margin = (scores - rivals.clip(0)) / (1 - rivals.clip(0) + TINY)
+    confidence = scores.clip(0, 1) * margin.clip(0, 1) ** tuned.MARGIN_POWER
+    return Labelling(np.where(fits, nearest, NO_CLUSTER), confidence * (nearest != NO_CLUSTER))
 
 
 def answer(predictor: Predictor, codes: Sequence[Code], names: Sequence[str | None]) -> Labelling:
@@ -68,10 +72,13 @@ def answer(predictor: Predictor, codes: Sequence[Code], names: Sequence[str | No
 
 
 def fit_predictor(
-    fusion: Fusion, codes: Sequence[Code], labels: np.ndarray, rng: np.random.Generator
+    fusion: Fusion,
+    points: np.ndarray,
+    coverage: np.ndarray,
+    labels: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[Predictor, Prediction]:
-    """From labelled rows. Each is then scored in its own cluster, as if it had been held out."""
-    points, coverage = embed(fusion, codes)
+    """From embedded rows. Each is then scored in its own cluster, as if it had been held out."""
     cells = _cells(points, renumbered(labels), rng)
     owners = np.empty(cells.max() + 1, np.int64)
     owners[cells] = labels
@@ -96,6 +103,15 @@ def fit_predictor(
     return predictor, prediction
 
 
+def drop_expired(predictor: Predictor, ids: np.ndarray) -> None:
+    """Keep only the prototypes of these IDs."""
+    is_kept = np.isin(predictor.labels, ids)
+    predictor.prototypes, predictor.labels = (
+        predictor.prototypes[is_kept],
+        predictor.labels[is_kept],
+    )
+
+
 def _cells(points: np.ndarray, clusters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Small groups of near rows within each cluster, numbered from 0 without gaps."""
     order = rng.permutation(len(points))
@@ -118,7 +134,9 @@ def _own_and_rival(
 
 
 def _thresholds(scores: np.ndarray) -> tuple[float, float]:
-    rare, doubt, low, usual = np.quantile(scores, [tuned.OUTLIER_SHARE, tuned.DOUBTFUL_SHARE, 0.1, 0.5])
+    rare, doubt, low, usual = np.quantile(
+        scores, [tuned.OUTLIER_SHARE, tuned.DOUBTFUL_SHARE, 0.1, 0.5]
+    )
     # Distances are about log-normal.
     middle, upper = np.log(1 + _NO_DISTANCE - np.minimum([usual, low], 1))
     spread = max((upper - middle) / _NINTH_DECILE, 0.1)

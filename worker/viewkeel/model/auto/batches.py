@@ -1,0 +1,217 @@
+"""The default model for `batches` streams: label at once, and refit only when there is cause."""
+
+from collections.abc import Collection, Mapping
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from viewkeel import limits
+from viewkeel.model import parameters as tuned
+from viewkeel.model.auto import watching
+from viewkeel.model.auto.prediction import Prediction, answer, drop_expired, labelling, predict
+from viewkeel.model.auto.refit import TrainingSet, refit, rescore_pool
+from viewkeel.model.base import BatchModel
+from viewkeel.model.change import detector
+from viewkeel.model.change.compensation import compensate
+from viewkeel.model.embedding.fusion import embed, fit_fusion
+from viewkeel.model.embedding.projection import Code, fit_projection
+from viewkeel.model.identity import naming
+from viewkeel.model.identity import register as registry
+from viewkeel.model.linalg import sample_rows
+from viewkeel.model.memory import exemplars, known_views
+from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
+from viewkeel.model.schema import BatchMemory, Core, Exemplars, Unexplained
+from viewkeel.model.spec import NoOptions
+from viewkeel.model.threads import one_blas_thread
+from viewkeel.model.types import NO_CLUSTER, ItemId, Views
+
+
+class AutoBatches(BatchModel, tag="auto-batches"):
+    Options: ClassVar = NoOptions
+
+    core: Core = msgspec.field(default_factory=Core)
+    memory: BatchMemory = msgspec.field(default_factory=BatchMemory)
+
+    @property
+    def view_widths(self) -> Mapping[str, int]:
+        return {name: view.columns for name, view in self.memory.views.items()}
+
+    @property
+    def learned_widths(self) -> Mapping[str, int]:
+        return {name: view.columns for name, view in self.memory.views.items() if view.projection}
+
+    @property
+    def gains_views(self) -> bool:
+        return True
+
+    @property
+    def is_warm(self) -> bool:
+        return self.core.predictor is not None
+
+    @property
+    def minimum_rows(self) -> int:
+        return tuned.MINIMUM_PER_CLUSTER * self._count
+
+    @property
+    def warmup_rows(self) -> int:
+        return int(np.clip(tuned.WARMUP_PER_CLUSTER * self._count, *tuned.WARMUP_ROWS))
+
+    def predict(self, views: Views, *, by_view: bool = False) -> Labelling:
+        rows = next(iter(views.values())).shape[0]
+        if not self.is_warm:
+            return Labelling(np.full(rows, NO_CLUSTER), np.zeros(rows, np.float32))
+        codes = known_views.codes_of(self.memory, views, rows)
+        return answer(self.core.fitted, codes, [*self.learned_widths] if by_view else [])
+
+    def update(self, views: Views, ids: list[ItemId], *, by_view: bool = False) -> Update:
+        limits.require_at_most(limits.VIEWS, len({*views, *self.view_widths}), "views")
+        core, memory = self.core, self.memory
+        figures, arrivals = (
+            Figures(cluster_sizes={}, view_weights={}),
+            core.rows + np.arange(len(ids)),
+        )
+        core.rows += len(ids)
+        usable = np.flatnonzero(known_views.note_views(memory, views, core.rows))
+        events = self._retire(known_views.dead_views(memory))
+        known = {name: data for name, data in views.items() if name in memory.views}
+
+        guesses, newborns = np.full(len(ids), NO_CLUSTER), []
+        if prediction := self._predict(views, len(ids)):
+            guesses = watching.guesses(core, prediction)
+            doubtful = watching.observe(core, prediction, arrivals)
+            rows = exemplars.exemplars_of(known, ids, guesses, arrivals, doubtful)
+            newborns = watching.find_newborns(core, self.spec, rows, prediction, doubtful)
+        if self._expects_refit():
+            most = max(exemplars.capacity(self._count, known), self.minimum_rows)
+            usable = usable[sample_rows(len(usable), most, self.rng())]
+            rows = exemplars.exemplars_of(known, ids, guesses, arrivals, usable)
+            exemplars.keep_latest(memory.recent, rows, most)
+        else:
+            memory.recent = []
+
+        if self._is_refit_due():
+            events += self._refit(newborns, figures)
+            prediction = self._predict(views, len(ids))
+        elif newborns:
+            events += [watching.adopt(core, self.steps, newborn) for newborn in newborns]
+            memory.exemplars = exemplars.union([*(n.rows for n in newborns), memory.exemplars])
+            prediction = self._predict(views, len(ids))
+
+        found = (
+            self.predict(views, by_view=by_view)
+            if by_view or not prediction
+            else labelling(core.fitted, prediction)
+        )
+        if prediction:
+            watching.note_seen(core, self.spec, watching.guesses(core, prediction), arrivals)
+            events += self._age(found.labels)
+            weights = core.fitted.fusion.view_weights.tolist()
+            figures.view_weights = dict(zip(self.learned_widths, weights, strict=True))
+            figures.cluster_sizes = naming.cluster_sizes(core.register, found.labels)
+            figures.drift = detector.drift(core.detector)
+        self.steps += 1
+        return Update(ids=ids, labelling=found, figures=figures, events=events)
+
+    def drop_views(self, names: Collection[str]) -> None:
+        known_views.drop_views(self.memory, names)
+        self.core.pool = []
+
+    def summaries(self) -> list[ClusterSummary]:
+        (points, labels), ids = self.remembered(), exemplars.ids_of(self.memory.exemplars)
+        order = naming.by_typicality(points, labels)
+        return naming.summaries(self.core.register, self.steps, ids, labels, order)
+
+    def remembered(self) -> tuple[np.ndarray, np.ndarray]:
+        kept = self.memory.exemplars
+        if not self.is_warm:
+            return np.zeros((0, 2), np.float32), kept.labels[:0]
+        return embed(self.core.fitted.fusion, self._encode(kept))[0], kept.labels
+
+    @property
+    def _count(self) -> int:
+        if self.spec.clusters != "auto":
+            return self.spec.clusters
+        return len(self.core.register.ids) if self.is_warm else tuned.NOMINAL_CLUSTERS
+
+    def _encode(self, rows: Exemplars) -> list[Code]:
+        return known_views.codes_of(self.memory, rows.views, len(rows))
+
+    def _predict(self, views: Views, rows: int) -> Prediction | None:
+        if not self.is_warm:
+            return None
+        return predict(self.core.fitted, known_views.codes_of(self.memory, views, rows))
+
+    def _retire(self, names: list[str]) -> list[Event]:
+        learned = [name for name in names if name in self.learned_widths]
+        if names:
+            self.drop_views(names)
+        if learned:
+            self.core.predictor, self.core.due_at = None, 0
+        return [Event("view-retired", view=name) for name in learned]
+
+    def _expects_refit(self) -> bool:
+        """A settled stream keeps no rows, so that its steps change little of its state."""
+        core = self.core
+        return (
+            core.rows > core.due_at - tuned.EXEMPLARS
+            or core.refitted_for != self.spec
+            or detector.is_suspicious(core.detector)
+            or known_views.awaits_view(self.memory, core.rows)
+        )
+
+    def _is_refit_due(self) -> bool:
+        memory = self.memory
+        if not len(memory.exemplars):
+            return sum(map(len, memory.recent)) >= self.minimum_rows
+        is_due = watching.is_refit_due(self.core, self.spec, len(memory.exemplars))
+        return is_due or bool(known_views.ready_views(memory))
+
+    @one_blas_thread()
+    def _refit(self, newborns: list[Unexplained], figures: Figures) -> list[Event]:
+        core, memory, rng = self.core, self.memory, self.rng()
+        # Newborns get their IDs only if they come through the regrouping.
+        for place, newborn in enumerate(newborns):
+            newborn.rows.labels[:] = core.register.next_id + place
+        rows = exemplars.union([memory.exemplars, *(n.rows for n in newborns), *memory.recent])
+        events: list[Event] = []
+        if self.is_warm and detector.is_suspicious(core.detector):
+            rows, events = compensate(core, memory, rows, rng)
+        if len(memory.exemplars):
+            added = [name for name in known_views.ready_views(memory) if name in rows.views]
+            events += [Event("view-added", view=name) for name in added]
+            rows = exemplars.with_only(rows, [*self.learned_widths, *added])
+        else:
+            core.began_at, core.refitted_for = int(rows.arrivals[0]), None
+            rows.labels[:] = NO_CLUSTER
+        found, changes = refit(
+            core, self.spec, self.steps, self._training_set(rows, rng), rng, figures
+        )
+        rows.labels = found.labels
+        sizes = np.append(core.register.sizes, 0)[registry.places(core.register, rows.labels)]
+        memory.exemplars, memory.recent = exemplars.worth_keeping(rows, sizes, rng), []
+        rescore_pool(core, self._encode)
+        return events + changes
+
+    def _training_set(self, rows: Exemplars, rng: np.random.Generator) -> TrainingSet:
+        for name, view in self.memory.views.items():
+            view.projection = fit_projection(rows.views[name], rng) if name in rows.views else None
+            view.linked_rows = 0
+        learned, codes = known_views.projections(self.memory), self._encode(rows)
+        given = [self.spec.view_weights.get(name) for name in learned]
+        fusion = fit_fusion(codes, [own.structure for own in learned.values()], given)
+        is_known = np.isin(rows.arrivals, self.memory.exemplars.arrivals)
+        announced = np.where(is_known, rows.labels, NO_CLUSTER)
+        return TrainingSet(rows, announced, fusion, codes, may_evolve=True)
+
+    def _age(self, labels: np.ndarray) -> list[Event]:
+        core, memory = self.core, self.memory
+        core.register.sizes += registry.count(core.register, labels)
+        events = registry.age(core.register, core.rows, core.began_at)
+        if any(event.kind == "expiry" for event in events):
+            drop_expired(core.fitted, core.register.ids)
+            memory.exemplars, memory.shelved = (
+                exemplars.take(kept, np.flatnonzero(np.isin(kept.labels, core.register.ids)))
+                for kept in (memory.exemplars, memory.shelved)
+            )
+        return events

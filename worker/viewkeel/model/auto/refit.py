@@ -1,0 +1,120 @@
+"""A refit: regroup the remembered rows, carry the IDs over, and fit the prototypes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from viewkeel import limits
+from viewkeel.model import parameters as tuned
+from viewkeel.model.auto.prediction import Prediction, fit_predictor, labelling, predict
+from viewkeel.model.change.births import separation
+from viewkeel.model.clustering.regrouping import Goal, regroup
+from viewkeel.model.embedding.fusion import embed
+from viewkeel.model.embedding.projection import Code
+from viewkeel.model.identity import register as registry
+from viewkeel.model.identity.alignment import align
+from viewkeel.model.identity.naming import announce
+from viewkeel.model.linalg import group_means
+from viewkeel.model.memory import exemplars, pool
+from viewkeel.model.outcome import Event, Figures, Labelling
+from viewkeel.model.schema import Core, DriftDetector, Exemplars, Fusion, Register, Unexplained
+from viewkeel.model.spec import ModelSpec
+from viewkeel.model.types import NO_CLUSTER
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    # Their labels may be guesses, and `announced` has those that consumers rely on.
+    rows: Exemplars
+    announced: np.ndarray
+    fusion: Fusion
+    codes: Sequence[Code]
+    # Whether the rows' order is that of time, in a stream that has more to come.
+    may_evolve: bool
+
+
+def refit(
+    core: Core,
+    spec: ModelSpec,
+    step: int,
+    training: TrainingSet,
+    rng: np.random.Generator,
+    figures: Figures,
+) -> tuple[Labelling, list[Event]]:
+    """The training rows' new labels."""
+    fusion, ids = training.fusion, exemplars.ids_of(training.rows)
+    points, coverage = embed(fusion, training.codes)
+    # Wild rows would form a cluster of their own.
+    tame = np.flatnonzero(coverage >= tuned.LEAST_COVERAGE * np.median(coverage))
+    points, coverage, labels = points[tame], coverage[tame], training.rows.labels[tame]
+    arrivals, is_afresh = training.rows.arrivals[tame], core.refitted_for != spec
+
+    def name(members: np.ndarray, parent: int | None) -> Event:
+        is_newborn = parent is None and not is_afresh
+        label = registry.new_id(core.register, step, int(arrivals[members].max()), is_newborn)
+        return announce(label, parent, points[members], [ids[row] for row in tame[members]])
+
+    distinct = labels[:0]
+    if not is_afresh and (known := labels != NO_CLUSTER).any():
+        found = fit_predictor(fusion, points[known], coverage[known], labels[known], rng)[1]
+        distinct = _distinct_clusters(found, tuned.DISTINCT[spec.granularity])
+    # The more rows the clusters rest on, the firmer they are held.
+    inertia = 0 if is_afresh else min((core.refitted_at - core.began_at) / tuned.FIRM_ROWS, 1)
+    goal = _goal(core.register, spec, distinct, inertia, training.may_evolve)
+    alignment = align(
+        core.register, training.announced[tame], regroup(points, labels, goal, rng), name
+    )
+    core.predictor, found = fit_predictor(fusion, points, coverage, alignment.labels, rng)
+    _schedule(core, spec)
+
+    compared = max(int(np.count_nonzero(training.announced != NO_CLUSTER)), 1)
+    figures.changed, figures.churn = alignment.changed, alignment.changed / compared
+    figures.alignment_quality = 1 - alignment.unannounced / compared
+    figures.solver = {"refitted_rows": len(ids)}
+    result = Labelling(np.full(len(ids), NO_CLUSTER), np.zeros(len(ids), np.float32))
+    own = labelling(core.predictor, found)
+    result.labels[tame], result.confidence[tame] = own.labels, own.confidence
+    return result, alignment.events
+
+
+def rescore_pool(core: Core, encode: Callable[[Exemplars], Sequence[Code]]) -> None:
+    """After a refit, only the rows that are still poorly explained go on waiting."""
+    if core.pool:
+        rows = pool.join(core.pool).rows
+        found = predict(core.fitted, encode(rows))
+        still = np.flatnonzero((found.scores < core.fitted.doubt) & (found.nearest != NO_CLUSTER))
+        core.pool = [pool.take(Unexplained(rows, found.points, found.scores), still)]
+
+
+def _distinct_clusters(found: Prediction, least: float) -> np.ndarray:
+    """Those whose rows no other cluster comes near to explaining."""
+    ids, groups = np.unique(found.nearest, return_inverse=True)
+    own, rival = group_means(np.column_stack([found.scores, found.rivals]), groups).T
+    return ids[(separation(own, rival) > least) & (len(ids) > 1)]
+
+
+def _goal(
+    register: Register, spec: ModelSpec, distinct: np.ndarray, inertia: float, may_evolve: bool
+) -> Goal:
+    price = tuned.CLUSTER_PRICE[spec.granularity]
+    if spec.clusters == "auto":
+        return Goal(1, limits.CLUSTERS, distinct, price, inertia, may_evolve)
+    # A cluster takes the place of no other while it is on probation, or distinct and dormant.
+    newborn = np.setdiff1d(distinct, register.ids[~register.on_probation])
+    absent = np.intersect1d(distinct, register.ids[~register.on_probation & register.dormant])
+    spare = np.union1d(newborn, absent)
+    fewest = min(spec.clusters + len(newborn), limits.CLUSTERS)
+    most = len(np.union1d(spare, register.ids[register.on_probation])) if inertia else 0
+    most = min(spec.clusters + most, limits.CLUSTERS)
+    protected = distinct if len(distinct) < tuned.ROOM * most else spare
+    return Goal(fewest, most, protected, price * tuned.EVOLVE_PRICE, inertia, may_evolve)
+
+
+def _schedule(core: Core, spec: ModelSpec) -> None:
+    age = core.rows - core.began_at
+    growth = tuned.YOUNG_GROWTH if age < tuned.YOUNG_ROWS else tuned.SETTLED_GROWTH
+    core.due_at = core.rows + min(int(growth * age), tuned.LONGEST_GAP)
+    core.refitted_at, core.refitted_for = core.rows, spec
+    core.first_newborn = core.register.next_id
+    core.detector = DriftDetector(onset=core.rows, rate=core.detector.rate)

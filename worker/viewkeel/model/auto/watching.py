@@ -1,0 +1,78 @@
+"""What both modes do between two refits: watch the rows, and give IDs to new topics."""
+
+import numpy as np
+
+from viewkeel import limits
+from viewkeel.model import parameters as tuned
+from viewkeel.model.auto.prediction import Prediction
+from viewkeel.model.change import detector
+from viewkeel.model.change.births import find_births
+from viewkeel.model.identity import register as registry
+from viewkeel.model.identity.naming import announce
+from viewkeel.model.linalg import unit_rows
+from viewkeel.model.memory import exemplars, pool
+from viewkeel.model.outcome import Event
+from viewkeel.model.schema import Core, Exemplars, Unexplained
+from viewkeel.model.spec import ModelSpec
+from viewkeel.model.types import NO_CLUSTER
+
+
+def observe(core: Core, prediction: Prediction, arrivals: np.ndarray) -> np.ndarray:
+    """Show new rows to the drift detector. Returns those that may belong to a new topic."""
+    is_legible = prediction.nearest != NO_CLUSTER
+    is_doubtful = is_legible & (prediction.scores < core.fitted.doubt)
+    # A newborn's one prototype is a stopgap, so its rows call for a refit too.
+    is_news = is_doubtful | (prediction.nearest >= core.first_newborn)
+    detector.observe(core.detector, is_news[is_legible], arrivals[is_legible])
+    rows = np.flatnonzero(is_doubtful)
+    return rows[pool.most_promising(prediction.scores[rows], tuned.POOL_ROWS)]
+
+
+def guesses(core: Core, prediction: Prediction) -> np.ndarray:
+    """The labels of the rows that are well explained, and -1 for the others."""
+    return np.where(prediction.scores < core.fitted.doubt, NO_CLUSTER, prediction.nearest)
+
+
+def note_seen(core: Core, spec: ModelSpec, labels: np.ndarray, arrivals: np.ndarray) -> None:
+    """A newborn that has lasted takes its place in a given count, which calls for a refit."""
+    register, is_labelled = core.register, labels != NO_CLUSTER
+    has_lasted = registry.note_seen(register, labels[is_labelled], arrivals[is_labelled])
+    if has_lasted and spec.clusters != "auto" and np.sum(~register.dormant) > spec.clusters:
+        core.due_at = min(core.due_at, core.rows + tuned.REFIT_ROWS)
+
+
+def is_refit_due(core: Core, spec: ModelSpec, remembered: int) -> bool:
+    if core.refitted_for != spec or core.rows >= core.due_at:
+        return True
+    excess, waited = core.detector.excess, core.rows - core.detector.onset
+    patience = 0 if 2 * excess > waited else tuned.REFIT_SHARE * remembered
+    return excess >= tuned.ALARM and waited >= max(patience, tuned.REFIT_ROWS)
+
+
+def find_newborns(
+    core: Core, spec: ModelSpec, rows: Exemplars, prediction: Prediction, doubtful: np.ndarray
+) -> list[Unexplained]:
+    """Pool the `doubtful` rows of a batch, and take out the groups that they complete."""
+    if not len(rows):
+        return []
+    pool.add(core.pool, Unexplained(rows, prediction.points[doubtful], prediction.scores[doubtful]))
+    points = np.vstack([block.points for block in core.pool])
+    scores = np.concatenate([block.scores for block in core.pool])
+    arrivals = np.concatenate([block.rows.arrivals for block in core.pool])
+    births = find_births(points, scores, arrivals, len(rows), tuned.EVIDENCE[spec.granularity])
+    if not (births := births[: max(limits.CLUSTERS - len(core.register.ids), 0)]):
+        return []
+    waiting = pool.join(core.pool)
+    core.pool = [pool.take(waiting, np.setdiff1d(np.arange(len(waiting)), np.concatenate(births)))]
+    return [pool.take(waiting, members) for members in births]
+
+
+def adopt(core: Core, step: int, newborn: Unexplained) -> Event:
+    """Give a newborn its ID and a prototype."""
+    predictor, rows = core.fitted, newborn.rows
+    label = registry.new_id(core.register, step, core.rows, on_probation=True)
+    rows.labels = np.full(len(rows), label)
+    prototype = unit_rows(newborn.points.sum(axis=0, keepdims=True))
+    predictor.prototypes = np.vstack([predictor.prototypes, prototype])
+    predictor.labels = np.append(predictor.labels, label)
+    return announce(label, None, newborn.points, exemplars.ids_of(rows))
