@@ -83,8 +83,8 @@ class Regime(NamedTuple):
 # Regrouping
 # Where topics come and go, a cluster's size says little but how long it has been about.
 STEADY, EVOLVING = Regime(pull=0.3, size_power=1.0), Regime(pull=0.6, size_power=0.5)
-# A stream is steady unless neighbours arrive within this share of the gap that chance would give.
-STEADY_SPREAD = 0.7
+# A stream is steady unless neighbours arrive together this many times as often as by chance.
+STEADY_CROWDING = 1.6
 # Clusters are held with the whole pull once they rest on this many rows.
 FIRM_ROWS = 2_000
 # A cluster is never merged while its separation from all others exceeds this...
@@ -96,13 +96,15 @@ EVOLVE_PRICE = 1.0
 # The count
 # The hierarchy starts from this many pieces, of at least this many rows.
 PIECES, PIECE_ROWS = 400, 4
-# A level's merit is its silhouette, this share of it on the smoothed points, plus this times the
-# log of its modularity, plus this over its rows a cluster: few rows show a cluster only faintly.
-SMOOTH_SILHOUETTE, MODULARITY_WEIGHT, SMALL_SAMPLE = 0.5, 0.42, 2.2
+# A level's merit is its silhouette, which counts for more with each unit of the count's log, plus
+# this times the log of its modularity.
+SILHOUETTE_GROWTH, MODULARITY_WEIGHT = 0.25, 0.33
 # The log of the count has a price, which is what granularity sets.
-CLUSTER_PRICE = {"coarse": 0.19, "medium": 0.125, "fine": 0.08}
+CLUSTER_PRICE = {"coarse": 0.13, "medium": 0.072, "fine": 0.035}
 # So has a change in that log, which counts as at least this large.
 CHANGE_PRICE, LEAST_CHANGE = 0.1, 0.1
+# So has falling short of a given count.
+SHORTFALL_PRICE = 0.1
 # Below this silhouette, the best clusters are only slices of one cloud.
 LEAST_SILHOUETTE = 0.03
 

@@ -7,45 +7,42 @@ from viewkeel.model import parameters as tuned
 from viewkeel.model.clustering.hierarchy import Hierarchy
 from viewkeel.model.linalg import TINY, group_sums, membership
 
-# Rows enough for a silhouette, and the counts that are tried.
+# Rows enough for a silhouette, and how many counts are tried.
 _SAMPLE_ROWS, _LEVELS = 1_500, 48
 
 
 class Levels:
     """Scores the levels from sums over the hierarchy's pieces, so that each costs little."""
 
-    def __init__(
-        self, hierarchy: Hierarchy, points: np.ndarray, smooth: np.ndarray, graph: sparse.csr_array
-    ) -> None:
-        self._hierarchy, members = hierarchy, membership(hierarchy.pieces)
-        self._sizes, self._links = (
-            np.bincount(hierarchy.pieces),
-            (members @ graph @ members.T).tocoo(),
-        )
+    def __init__(self, hierarchy: Hierarchy, points: np.ndarray, graph: sparse.csr_array) -> None:
+        members = membership(hierarchy.pieces)
         sample = slice(None, None, len(points) // _SAMPLE_ROWS + 1)
+        self._hierarchy, self._sizes = hierarchy, np.bincount(hierarchy.pieces)
+        self._links = (members @ graph @ members.T).tocoo()
         self._sampled_pieces = hierarchy.pieces[sample]
-        self._cosines = [(members @ space) @ space[sample].T for space in (points, smooth)]
+        self._cosines = (members @ points) @ points[sample].T
 
-    def best(self, counts: range, price: float, present: int, change_price: float) -> int:
-        """One of `counts`. `price` is that of a cluster, and `present` the count so far."""
+    def best(self, counts: range, target: int, price: float, present: int, pull: float) -> int:
+        """One of `counts`. It takes a clear gain to stay under `target` or to leave `present`."""
         low, high = max(counts[0], 2), min(counts[-1], self._hierarchy.size)
         if low >= high:
             return min(low, counts[-1])
-        tried = np.r_[np.geomspace(2, self._hierarchy.size, _LEVELS), present + np.arange(-2, 3)]
+        tried = np.r_[np.geomspace(2, high, _LEVELS), present + np.arange(-2, 3), target]
         tried = np.unique(np.rint(tried).clip(low, high)).astype(int)
-        merits, silhouettes = np.array([self._score(count) for count in tried]).T
-        change = np.abs(np.log(tried / max(present, 1))) + tuned.LEAST_CHANGE * (tried != present)
-        best = (merits - price * np.log(tried) - change_price * change).argmax()
+        silhouettes, modularities = np.array([self._scores(count) for count in tried]).T
+        logs = np.log(tried)
+        merits = silhouettes * (1 + tuned.SILHOUETTE_GROWTH * logs) - price * logs
+        merits += tuned.MODULARITY_WEIGHT * np.log(modularities.clip(0.01))
+        change = np.abs(logs - np.log(max(present, 1))) + tuned.LEAST_CHANGE * (tried != present)
+        merits -= tuned.CHANGE_PRICE * pull * change + tuned.SHORTFALL_PRICE * (tried < target)
+        best = merits.argmax()
         return int(tried[best]) if silhouettes[best] >= tuned.LEAST_SILHOUETTE else counts[0]
 
-    def _score(self, count: int) -> tuple[float, float]:
-        """A level's merit, and its silhouette on the points as they are."""
+    def _scores(self, count: int) -> tuple[float, float]:
         groups = self._hierarchy.level(count)
         sizes, sampled = np.bincount(groups, self._sizes), groups[self._sampled_pieces]
-        plain, smooth = (_silhouette(group_sums(c, groups), sizes, sampled) for c in self._cosines)
-        merit = plain + tuned.SMOOTH_SILHOUETTE * (smooth - plain)
-        merit += tuned.MODULARITY_WEIGHT * np.log(max(_modularity(self._links, groups), 0.01))
-        return merit + tuned.SMALL_SAMPLE * count / sizes.sum(), plain
+        silhouette = _silhouette(group_sums(self._cosines, groups), sizes, sampled)
+        return silhouette, _modularity(self._links, groups)
 
 
 def _silhouette(cosines: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> float:

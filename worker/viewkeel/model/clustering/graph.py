@@ -50,7 +50,8 @@ def smoothed(points: np.ndarray, graph: sparse.csr_array) -> np.ndarray:
 
 
 def is_steady(graph: sparse.csr_array) -> bool:
-    """Whether neighbours, in rows that are in order of arrival, lie as far apart as any two."""
-    links = graph.tocoo()
-    chance = graph.shape[0] / 3
-    return bool(np.abs(links.row - links.col).mean() > tuned.STEADY_SPREAD * chance)
+    """Whether neighbours, of rows in order of arrival, come together no more than any two do."""
+    links, rows = graph.tocoo(), graph.shape[0]
+    window = max(rows // 50, 10)
+    together = np.average(np.abs(links.row - links.col) <= window, weights=links.data + TINY)
+    return bool(together < tuned.STEADY_CROWDING * 2 * window / rows)

@@ -37,10 +37,8 @@ class Hierarchy:
             merges.append(np.column_stack([floors[first], names[first], names[second]]))
             each[second] = first
             left, into = np.unique(each, return_inverse=True)
-            sums, sizes = (
-                group_sums(means * sizes[:, None], into),
-                np.bincount(into, sizes).astype(np.float32),
-            )
+            sums = group_sums(means * sizes[:, None], into)
+            sizes = np.bincount(into, sizes).astype(np.float32)
             means, names, homes, floors = (
                 sums / sizes[:, None],
                 names[left],

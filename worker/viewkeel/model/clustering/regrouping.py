@@ -55,11 +55,12 @@ def _groups(
     islands = np.where(np.isin(labels, goal.protected), labels, NO_CLUSTER)
     steady = not goal.may_evolve or is_steady(graph)
     regime = tuned.STEADY if steady else tuned.EVOLVING
+    pull = regime.pull * goal.inertia
 
     def hierarchy(
         coordinates: np.ndarray, pieces: int, fewest: int
     ) -> tuple[np.ndarray, Hierarchy]:
-        held = _held(coordinates, labels, regime.pull * goal.inertia)
+        held = _held(coordinates, labels, pull)
         groups = settled(held, seeded_groups(held, pieces, rng), _PIECE_ROUNDS, fewest)
         groups = renumbered(groups + len(points) * islands)
         return held, Hierarchy(held, groups, islands, regime.size_power)
@@ -69,9 +70,8 @@ def _groups(
         pieces = max(
             min(len(points) // tuned.PIECE_ROWS, max(tuned.PIECES, 2 * present)), 2 * count
         )
-        levels = Levels(hierarchy(smooth, pieces, count)[1], points, smooth, graph)
-        change_price = tuned.CHANGE_PRICE * regime.pull * goal.inertia
-        count = levels.best(range(count, goal.most + 1), goal.price, present, change_price)
+        levels = Levels(hierarchy(smooth, pieces, count)[1], points, graph)
+        count = levels.best(range(count, goal.most + 1), goal.fewest, goal.price, present, pull)
     coordinates = smooth
     if steady and 1 < count <= tuned.MOST_MODES:
         modes = walk_coordinates(graph, count, rng)
