@@ -1,4 +1,4 @@
-"""What each mechanism is worth: every model, with each of its switches turned off."""
+"""What the papers' mechanisms are worth: each method, with each of its switches turned off."""
 
 import msgspec
 import numpy as np
@@ -8,9 +8,9 @@ from benchmarks.harness.data import BATCH_SETS, VIEW_ROWS, VIEW_SETS
 from viewkeel import BatchClusterer, ViewClusterer
 from viewkeel.model.catalogue import MODELS
 
-MODES = {
-    "batches": (BatchClusterer, batch_accuracy, BATCH_SETS),
-    "views": (ViewClusterer, view_accuracy, VIEW_SETS),
+PAPERS = {
+    ("batches", "rtsc"): (BatchClusterer, batch_accuracy, BATCH_SETS),
+    ("views", "emimc"): (ViewClusterer, view_accuracy, VIEW_SETS),
 }
 # The rows of the EMIMC paper's Table 4 that take more than one switch.
 COMBINED = {"emimc": [("association", "forgetting"), ("association", "consolidation")]}
@@ -19,9 +19,8 @@ NOT_ABLATIONS = ("along_samples",)
 
 
 def run(bench: Bench) -> None:
-    for (mode, method), model in MODELS.items():
-        clusterer, score, names = MODES[mode]
-        variants = _variants(model.Options) | {
+    for (mode, method), (clusterer, score, names) in PAPERS.items():
+        variants = _variants(MODELS[mode, method].Options) | {
             "no " + " or ".join(switches): dict.fromkeys(switches, False)
             for switches in COMBINED.get(method, [])
         }

@@ -21,8 +21,8 @@ Change = Callable[[list, float], list]
 
 
 class Ours:
-    def __init__(self, data: LabelledSet, seed: int, clusters=None, options=None) -> None:
-        self.model = BatchClusterer(clusters or data.classes, "auto", seed, options)
+    def __init__(self, data: LabelledSet, seed: int, clusters=None) -> None:
+        self.model = BatchClusterer(clusters or data.classes, "auto", seed)
         self.events = []
 
     def learn(self, views: list) -> np.ndarray:
@@ -163,7 +163,7 @@ def missing_views(trial: Trial) -> dict[str, float]:
 
 
 def changing_encoders(trial: Trial) -> dict[str, float]:
-    """The first view is gained, and then the last is retired."""
+    """The first view is gained, and then the last stops coming."""
     old, new = (lambda views, _: [None, *views[1:]]), (lambda views, _: [*views[:-1], None])
     trial.feed(SETTLING_BATCHES, change=old)
     before = trial.probe(old)
@@ -238,15 +238,6 @@ SCENARIOS = (
     outliers,
     confidence,
 )
-# The switches that matter only when a stream changes, each with a scenario that needs it.
-ABLATIONS = {
-    "watch": late_concept,
-    "births": sorted_by_class,
-    "following": sudden_shift,
-    "relearning": view_turns_to_noise,
-    "balance": long_absence,
-    "outliers": outliers,
-}
 
 
 def measure(scenarios: Sequence, make: Callable, data: LabelledSet, seeds: range) -> dict:
@@ -265,12 +256,6 @@ def run(bench: Bench) -> None:
     print_table(f"Scenarios on {data.name}, %", ["Figure", "viewkeel", "MiniBatchKMeans"], rows)
     if bench.quick:
         return
-
-    rows = []
-    for switch, scenario in ABLATIONS.items():
-        without = measure([scenario], partial(Ours, options={switch: False}), data, bench.seeds)
-        rows += [[switch, name, ours[name], figure] for name, figure in without.items()]
-    print_table("Ablations on changing streams, %", ["Switch", "Figure", "On", "Off"], rows)
 
     target = partial(Target, unit="%", judged=bench.has("handwritten"))
     loss = ours["Complete views: accuracy"] - ours["30% lack a view: accuracy"]

@@ -171,9 +171,12 @@ def test_extreme_scales_and_constant_columns_do_no_harm(feeder):
 
 @pytest.mark.parametrize(("rows", "clusters"), [(3, 4), (6, 4), (60, 1), (60, 25)])
 def test_tiny_data_and_odd_counts_give_valid_labels(feeder, rows, clusters):
-    labels = feeder.labels(feeder.new(clusters), [view[:rows] for view in VIEWS])
+    model = feeder.new(clusters)
+    labels = feeder.labels(model, [view[:rows] for view in VIEWS])
+    ids = {cluster.label for cluster in model.clusters()}
     assert len(labels) == rows
-    assert -1 <= labels.min() <= labels.max() < clusters
+    assert len(ids) <= clusters
+    assert set(model.labels_) <= {-1, *ids}
 
 
 def test_nothing_is_gained_from_rows_sorted_by_class(feeder):

@@ -5,12 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-from viewkeel.model.batches.sample import Sample, join
 
 from viewkeel import limits
 from viewkeel.model.catalogue import MODELS, create_model
 from viewkeel.model.inputs import as_matrix
 from viewkeel.model.matrices import dense_form, present_rows, sparse_form, stack_rows
+from viewkeel.model.memory import exemplars
 from viewkeel.model.spec import ModelSpec
 
 NAN = np.nan
@@ -54,11 +54,16 @@ def test_one_dense_row_does_not_make_a_wide_view_dense():
     assert peak < 4 * 2**20
 
 
+def exemplars_of(data):
+    rows = np.arange(data.shape[0])
+    return exemplars.exemplars_of({"a": data}, rows.tolist(), rows, rows, rows)
+
+
 def test_the_memory_keeps_a_rows_meaning():
     counts = np.vstack([dense_rows(100)[:2], np.eye(40, 100) + np.eye(40, 100, 1)], dtype="f4")
-    sample = Sample.of({"a": counts}, list(range(len(counts))))
-    joined = join([sample, Sample.of({"a": sparse_rows(100)}, ["x", "y"])])
-    for kept in (sample.compacted().views["a"], joined.views["a"]):
+    sample = exemplars_of(counts)
+    joined = exemplars.join([sample, exemplars_of(sparse_rows(100))])
+    for kept in (exemplars.compacted(sample).views["a"], joined.views["a"]):
         assert sparse.issparse(kept)
         assert_same(dense_form(kept)[: len(counts)], counts)
 

@@ -1,5 +1,7 @@
 """Columns that float32 would flatten keep their detail, and other data is treated as float32."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -10,6 +12,7 @@ from tests.support.items import CLUSTERS, cut, truth, views
 from viewkeel import BatchClusterer, ViewClusterer
 from viewkeel.adapters.checkpoints import read_checkpoint
 from viewkeel.errors import InputError
+from viewkeel.model import parameters as tuned
 from viewkeel.model.inputs import as_matrix
 from viewkeel.model.precision import far_origin
 from viewkeel.scoring import accuracy
@@ -151,7 +154,8 @@ def test_later_rows_may_be_float32_or_sparse(method):
     assert accuracy(truth([*IDS, *LATER, *LATER, *LATER]), np.concatenate(labels)) > 0.97
 
 
-def test_a_far_view_may_join_a_stream_and_return_elsewhere_after_retiring():
+def test_a_far_view_may_join_a_stream_and_return_elsewhere_after_retiring(monkeypatch):
+    monkeypatch.setattr(tuned, "LIFETIME_ROWS", 3_000)
     model, events = BatchClusterer(CLUSTERS), []
     for rows, shift in ((range(1000), None), (range(1000), 0), (range(3500), None), (IDS, 7e9)):
         for ids in cut(rows, 250):
@@ -193,6 +197,8 @@ def test_ordinary_float64_gives_the_model_that_float32_gives(method, rows, tmp_p
         labels = stream(model, range(400), rows, view)
         model.save(tmp_path / "model")
         values = values_of(read_checkpoint(tmp_path / "model").snapshot.model())
-        return labels.tolist(), {at: value for at, value in values.items() if "inbox" not in at}
+        # Rows that wait are kept as they came.
+        settled = [at for at in values if not re.search(r"\.(inbox|recent|pool)\b", at)]
+        return labels.tolist(), {at: values[at] for at in settled}
 
     assert learned(np.float64) == learned(np.float32)

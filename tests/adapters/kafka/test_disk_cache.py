@@ -17,10 +17,10 @@ def test_a_slow_disk_holds_up_nothing_and_gets_the_state_as_it_was(tmp_path, mon
     monkeypatch.setattr(os, "fsync", lambda _: disk_is_free.wait(30))
 
     cache.store(snapshot)
-    model.memory.views["text"][:] = 0
+    model.memory.exemplars.views["text"][:] = 0
     assert cache.is_busy
     assert not checkpoint_path(tmp_path, "s").exists()
 
     disk_is_free.set()
-    assert cache.find(snapshot.manifest).model().memory.views["text"].any()
+    assert cache.find(snapshot.manifest).model().memory.exemplars.views["text"].any()
     assert cache.find(Snapshot.take("s", model).manifest) is None

@@ -1,4 +1,4 @@
-"""A stream at rest, where most rows are settled at a glance."""
+"""A stream that has settled, and is only labelled and watched."""
 
 from copy import deepcopy
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_moons
-from viewkeel.model.batches.labelling.labeller import Labeller
 
 from tests.support.blobs import blobs
 from viewkeel import BatchClusterer
@@ -23,31 +22,28 @@ def batch(number, views=VIEWS):
     return [view[2_000 * number : 2_000 * (number + 1)].copy() for view in views]
 
 
-def rested(clusters, views, **options):
-    model = BatchClusterer(clusters, options=options)
+def rested(clusters, views):
+    model = BatchClusterer(clusters)
     for number in range(5):
         model.partial_fit_predict(batch(number, views))
     return model
 
 
 @pytest.fixture(scope="module")
-def originals():
-    return rested("auto", VIEWS), rested("auto", VIEWS, glance=False)
+def original():
+    return rested("auto", VIEWS)
 
 
 @pytest.fixture
-def model(originals):
-    return deepcopy(originals[0])
+def model(original):
+    return deepcopy(original)
 
 
-def test_few_rows_are_read_in_full_and_the_labels_are_as_good(model, originals, monkeypatch):
-    thorough = originals[1].explain(batch(5))
-    counts, read = [], Labeller.read
-    monkeypatch.setattr(Labeller, "read", lambda *a: counts.append(a[2]) or read(*a))
-    labels = model.partial_fit_predict(batch(5))
-    assert 0 < sum(counts) < 200
-    assert np.mean(labels == thorough.labels) > 0.995
-    assert model.confidence_.mean() == pytest.approx(thorough.confidence.mean(), abs=0.05)
+def test_a_batch_needs_no_refit_and_is_labelled_as_a_question_would_be(model):
+    asked = model.explain(batch(5))
+    np.testing.assert_array_equal(model.partial_fit_predict(batch(5)), asked.labels)
+    np.testing.assert_array_equal(model.confidence_, asked.confidence)
+    assert not model.figures_.solver
 
 
 def test_a_label_does_not_depend_on_the_other_rows_or_on_the_call(model):
@@ -64,7 +60,7 @@ def test_a_label_does_not_depend_on_the_other_rows_or_on_the_call(model):
     )
 
 
-def test_outliers_and_gaps_get_the_full_reading(model, originals):
+def test_outliers_get_no_cluster_and_rows_with_gaps_do(model):
     views = batch(5)
     views[0][:50] += 4 * np.random.default_rng(0).normal(size=(50, 100))
     views[1][50:100] = views[0][100:150, 7] = np.nan
@@ -72,7 +68,7 @@ def test_outliers_and_gaps_get_the_full_reading(model, originals):
         view[150] = np.nan
     labels = model.predict(views)
     assert (labels[:50] == -1).all()
-    np.testing.assert_array_equal(labels[:151], originals[1].predict(views)[:151])
+    np.testing.assert_array_equal(labels[50:151], [*model.predict(batch(5))[50:150], -1])
     assert accuracy(TRUTH[10_000:12_000], model.predict(batch(5)[:2])) > 0.99
 
 
@@ -94,7 +90,7 @@ def test_a_new_class_is_born_in_its_first_batch(model):
     assert accuracy(ALL_TRUTH[24_000:26_000], labels) > 0.99
 
 
-def test_curved_clusters_keep_their_anchors():
+def test_curved_clusters_keep_their_shape():
     points, truth = make_moons(12_000, noise=0.06, random_state=0)
     labels = rested(2, [points]).partial_fit_predict(batch(5, [points]))
     assert accuracy(truth[10_000:], labels) > 0.995
@@ -113,5 +109,4 @@ def test_a_row_far_out_along_a_factor_that_all_clusters_share_is_an_outlier():
     factors = rng.normal(size=(10, 128)) * 0.4
     view = blobs(11_000, widths=(128,), clusters=5)[0][0] + rng.normal(size=(11_000, 10)) @ factors
     model, far = rested(5, [view]), view[10_000:] + 12 * factors[np.arange(1_000) % 10]
-    assert model._model.glance
     assert np.mean(model.predict(far) == -1) > 0.98

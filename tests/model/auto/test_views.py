@@ -3,17 +3,18 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
-from viewkeel.model.views import AutoViews
-from viewkeel.model.views.layers import MOST_LAYERS
 
-from tests.model.stages.samples import blobs, texts
+from tests.model.samples import blobs, texts
 from viewkeel.errors import InputError
+from viewkeel.model import parameters as tuned
+from viewkeel.model.auto.views import AutoViews
 from viewkeel.model.spec import ModelSpec
 from viewkeel.scoring import accuracy
+from viewkeel.state.packing import pack
 
 
-def feed(views, clusters, **options):
-    model = AutoViews(spec=ModelSpec(clusters, options=options))
+def feed(views, clusters):
+    model = AutoViews(spec=ModelSpec(clusters))
     ids = list(range(views[0].shape[0]))
     return model, [model.update(f"v{place}", view, ids) for place, view in enumerate(views)]
 
@@ -76,8 +77,8 @@ def test_digits_without_a_count(digits):
 def test_confidence_ranks_errors_and_clean_data_has_few_outliers(digits):
     views, truth = digits
     model, _ = feed(views, 10)
-    classes = np.array([np.bincount(truth[model.labels == label]).argmax() for label in range(10)])
-    assert roc_auc_score(classes[model.labels] == truth, model.confidence) > 0.65
+    classes = [np.bincount(truth[model.labels == label]).argmax() for label in model.labels]
+    assert roc_auc_score((classes == truth) & (model.labels != -1), model.confidence) > 0.65
     assert 0 <= model.confidence.min() <= model.confidence.max() <= 1
     assert (model.labels == -1).mean() < 0.01
 
@@ -107,8 +108,8 @@ def test_memory_is_bounded_and_outlasts_a_run_of_useless_views():
     rng = np.random.default_rng(0)
     model, updates = feed(views + [rng.permutation(views[0]) for _ in range(70)], 4)
     weights = updates[-1].figures.view_weights
-    assert len(model.layers) == MOST_LAYERS
-    assert len(weights) <= 64 + MOST_LAYERS
+    assert len(model.layers) == tuned.LAYERS
+    assert len(weights) <= 64 + tuned.LAYERS
     assert sum(weights.values()) == pytest.approx(1)
     assert accuracy(truth, model.labels) > 0.99
 
@@ -146,11 +147,11 @@ def test_a_repeated_name_keeps_the_items_that_it_does_not_cover(cut):
 )
 def test_a_refused_view_changes_nothing(data, message):
     model, _ = feed(blobs([20] * 2)[0], 2)
-    stored = model.layers[0].stored.copy()
+    stored = list(map(bytes, pack(model)))
     with pytest.raises(InputError, match=message):
         model.update("v0", data.astype(np.float32), [0, 1, 2, 3, "new"])
     assert (model.steps, len(model.ids), model.layers[0].present.sum()) == (1, 40, 40)
-    np.testing.assert_array_equal(model.layers[0].stored, stored)
+    assert list(map(bytes, pack(model))) == stored
 
 
 def test_fewer_items_than_clusters_and_then_more():
@@ -175,7 +176,6 @@ def test_items_that_fit_nothing_or_have_no_view_get_no_cluster():
     assert np.flatnonzero(model.labels == -1).tolist() == list(range(9))
     assert not model.confidence[:9].any()
     assert accuracy(truth[9:], model.labels[9:]) == 1
-    assert np.flatnonzero(feed(views, 4, outliers=False)[0].labels == -1).tolist() == [8]
 
 
 def test_summaries_and_the_map():
@@ -186,12 +186,6 @@ def test_summaries_and_the_map():
         assert model.labels[summary.typical_ids].tolist() == [summary.label] * 5
     points, labels = model.remembered()
     assert len(points) == len(labels) == 100
-
-
-@pytest.mark.parametrize("switch", sorted(set(AutoViews.Options.__struct_fields__) - {"axes"}))
-def test_each_mechanism_can_be_turned_off(switch):
-    views, truth = blobs([40] * 3, views=2)
-    assert accuracy(truth, feed(views, 3, **{switch: False})[0].labels) == 1
 
 
 def test_a_view_of_stored_zeros_is_refused():

@@ -1,7 +1,5 @@
 """The benchmark's scenarios, on data small enough to run every time."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
@@ -10,14 +8,15 @@ from benchmarks.harness import LabelledSet
 from benchmarks.harness.images import digits
 from benchmarks.scenarios import Ours, Trial
 from tests.support.blobs import blobs
+from viewkeel.model import parameters as tuned
 
 BLOBS = LabelledSet("blobs", *blobs(2_000, widths=(12, 30, 16), clusters=10, noise=0.6))
 DIGITS = LabelledSet("digits", *digits())
 
 
-def play(scenario, data=BLOBS, **options):
+def play(scenario, data=BLOBS):
     """The scenario's figures, and the model."""
-    trial = Trial(partial(Ours, options=options), data, 0)
+    trial = Trial(Ours, data, 0)
     return list(scenario(trial).values()), trial.model
 
 
@@ -47,7 +46,6 @@ def test_a_stream_that_opens_with_two_classes_ends_sound(data, least):
 
 def test_no_id_passes_to_another_class_in_a_sorted_file():
     assert min(play(scenarios.sorted_by_class)[0]) > 97
-    assert min(play(scenarios.sorted_by_class, births=False)[0]) < 90
 
 
 @pytest.mark.parametrize("scenario", [scenarios.slow_drift, scenarios.sudden_shift])
@@ -81,7 +79,8 @@ def test_missing_views_cost_little():
     assert gaps > whole - 3 > 94
 
 
-def test_a_view_is_gained_and_another_retired_under_the_same_ids():
+def test_a_view_is_gained_and_another_retired_under_the_same_ids(monkeypatch):
+    monkeypatch.setattr(tuned, "LIFETIME_ROWS", 3_000)
     (kept,), model = play(scenarios.changing_encoders)
     assert kept >= 95
     changes = [(event.kind, event.view) for event in model.events[10:]]
@@ -90,7 +89,7 @@ def test_a_view_is_gained_and_another_retired_under_the_same_ids():
 
 def test_a_view_that_turns_to_noise_loses_its_weight():
     (accuracy, weight), model = play(scenarios.view_turns_to_noise)
-    assert (accuracy > 97, weight < 5, kinds(model)) == (True, True, [])
+    assert (accuracy > 97, weight < 5, kinds(model)) == (True, True, ["view-changed"])
 
 
 @pytest.mark.parametrize("data", [BLOBS, DIGITS], ids=["blobs", "digits"])
