@@ -42,6 +42,13 @@ def sparse_form(data: Matrix) -> sparse.csr_array:
     return sparse.csr_array(fields, data.shape)
 
 
+def smaller_form(data: Matrix) -> Matrix:
+    """Sparse if that is many times smaller."""
+    rows = int(np.count_nonzero(present_rows(data)))
+    is_wasteful = rows and is_mostly_empty(_filled(data), rows, data.shape[1])
+    return sparse_form(data) if is_wasteful else data
+
+
 def stack_rows(blocks: Sequence[Matrix | int]) -> Matrix:
     """Blocks of one view, where a number stands for that many rows that lack the view.
 

@@ -95,7 +95,8 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             prediction = self._predict(views, len(ids))
         elif newborns:
             events += [watching.adopt(core, self.steps, newborn) for newborn in newborns]
-            memory.exemplars = exemplars.union([*(n.rows for n in newborns), memory.exemplars])
+            joined = exemplars.union([*(n.rows for n in newborns), memory.exemplars])
+            memory.exemplars = exemplars.compacted(joined)
             prediction = self._predict(views, len(ids))
 
         found = (
@@ -184,6 +185,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         else:
             core.began_at, core.refitted_for = int(rows.arrivals[0]), None
             rows.labels[:] = NO_CLUSTER
+        rows = exemplars.compacted(rows)
         found, changes = refit(
             core, self.spec, self.steps, self._training_set(rows, rng), rng, figures
         )

@@ -120,6 +120,10 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator) -> Projection:
     gains /= np.sqrt((energy + TINY) @ gains**2)
     left_out = squared_lengths(sample[held]) - squared_lengths(sample[held] @ axes)
     total = float(squared_lengths(sample).mean())
+    structure = _structure(energy, total, len(sample), int(np.count_nonzero(scale)))
+    if not scale.any():
+        # Where nothing has varied yet, a row that differs must still be seen to.
+        scale, total = 1 / np.where(np.abs(centre) > TINY, np.abs(centre), 1), _LEAST_ENERGY
     return Projection(
         columns=sample.shape[1],
         centre=centre if origin is None else origin + centre,
@@ -129,7 +133,7 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator) -> Projection:
         roots=roots,
         usual_residual=float(np.median(left_out)) if held.any() else 0.0,
         residual_gain=1 / (total + TINY),
-        structure=_structure(energy, total, len(sample), int(np.count_nonzero(scale))),
+        structure=structure,
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from viewkeel.model import parameters as tuned
 from viewkeel.model.linalg import ranks_within, renumbered
-from viewkeel.model.matrices import present_rows, stack_rows
+from viewkeel.model.matrices import present_rows, smaller_form, stack_rows
+from viewkeel.model.precision import as_float32, far_origin
 from viewkeel.model.schema import Exemplars
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
 
@@ -53,6 +54,15 @@ def union(blocks: Sequence[Exemplars]) -> Exemplars:
     """Each item once, as the first block that has it does, in order of arrival."""
     joined = join(blocks)
     return take(joined, np.unique(joined.arrivals, return_index=True)[1])
+
+
+def compacted(exemplars: Exemplars) -> Exemplars:
+    """As float32 and sparse, where these rows show that to be harmless. A few rows cannot."""
+    views = {
+        name: smaller_form(as_float32(data) if far_origin(data) is None else data)
+        for name, data in exemplars.views.items()
+    }
+    return msgspec.structs.replace(exemplars, views=views)
 
 
 def append(blocks: list[_Block], block: _Block, merge: Callable[[list[_Block]], _Block]) -> None:
