@@ -1,14 +1,14 @@
 import numpy as np
 
 from tests.model.samples import blobs, points_of
-from viewkeel.model.clustering.graph import neighbour_graph
+from viewkeel.model.clustering.graph import nearest_neighbours, neighbour_graph
 from viewkeel.model.clustering.spectral import leading_modes
 from viewkeel.model.linalg import unit_rows
 
 
 def normalised_graph(points, links):
     """It, and its eigenvalues from a dense solver."""
-    graph = neighbour_graph(points, links)
+    graph = neighbour_graph(*nearest_neighbours(points, links))
     scale = graph.sum(axis=1) ** -0.5
     graph = graph.multiply(scale).multiply(scale[:, None]).tocsr()
     return graph, np.linalg.eigvalsh(graph.toarray())[::-1]

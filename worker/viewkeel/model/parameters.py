@@ -56,7 +56,7 @@ RAW_ITEMS = 1_000
 
 # The graph
 # A row whose code covers less than this share of what is usual is too wild to be clustered.
-LEAST_COVERAGE = 0.4
+LEAST_COVERAGE = 0.1
 # A row is linked to this many neighbours for each root of the rows in a cluster, within bounds.
 NEIGHBOURS_PER_ROOT, NEIGHBOURS = 3.0, (8, 30)
 # A link's weight falls as 1 / (rank + this): graphs of every size, averaged into one.
@@ -69,6 +69,10 @@ MUTUAL_WEIGHT = 3.0
 SMOOTHING_STEPS, SMOOTH_WEIGHT = 6, 0.7
 # The walk on the graph runs until the last cluster's mode has faded to this weight.
 LAST_MODE_WEIGHT = 0.6
+# The count is plain where, on a graph of this many links, the next mode fades this much faster.
+FEW_NEIGHBOURS, CLEAR_GAP = 10, 5.0
+# Such a count must be within this factor of the best level's, or a few stray groups would set it.
+NEAR_COUNTS = 4
 # More clusters than this are told apart by the smoothed points alone.
 MOST_MODES = 256
 
@@ -91,7 +95,6 @@ FIRM_ROWS = 2_000
 DISTINCT = {"coarse": 0.75, "medium": 0.55, "fine": 0.45}
 # ...unless such clusters would take more than this share of a given count.
 ROOM = 0.8
-EVOLVE_PRICE = 1.0
 
 # The count
 # The hierarchy starts from this many pieces, of at least this many rows.
@@ -110,8 +113,8 @@ LEAST_SILHOUETTE = 0.03
 
 # Prediction
 ROWS_PER_PROTOTYPE = 10
-# A prototype is drawn towards its cluster's centre as if by this many rows.
-PROTOTYPE_PRIOR = 3.0
+# A prototype is drawn towards its cluster's centre as if by so many rows: whichever labels best.
+PROTOTYPE_PRIORS = (20.0, 3.0, 0.3)
 # This share of a steady stream counts as poorly explained.
 DOUBTFUL_SHARE = 0.12
 # This share fits no cluster, if that leaves the bound within these shares of the usual score.
@@ -124,7 +127,9 @@ MARGIN_POWER = 0.3
 # Births
 # A newborn has this many rows, each within this share of its distance from the nearest cluster.
 BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.8
-# Its separation times its surprise must reach this.
+# They score at least this share of what is doubtful, and have at least this separation.
+BIRTH_SCORE, LEAST_SEPARATION = 0.85, 0.2
+# That separation times its surprise must reach this.
 EVIDENCE = {"coarse": 8.0, "medium": 5.0, "fine": 4.0}
 # Rows that come closer together than this are no more surprising.
 LEAST_SPAN = 100

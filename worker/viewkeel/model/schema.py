@@ -53,9 +53,10 @@ class Predictor(Struct, kw_only=True):
     """All that labels a row once it is encoded."""
 
     fusion: Fusion
-    # Unit rows, and the ID that each stands for.
+    # Unit rows in order of the IDs that they stand for, with the usual coverage of their rows.
     prototypes: np.ndarray
     labels: np.ndarray
+    coverage: np.ndarray
     # The scores below which a row is poorly explained, and fits no cluster at all.
     doubt: float
     floor: float
@@ -93,6 +94,7 @@ class Unexplained(Struct):
 
     rows: Exemplars
     points: np.ndarray
+    coverage: np.ndarray
     scores: np.ndarray
 
     def __len__(self) -> int:

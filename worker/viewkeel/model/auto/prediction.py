@@ -19,6 +19,7 @@ from viewkeel.model.linalg import (
     ranks_within,
     renumbered,
     row_chunks,
+    sample_rows,
     squared_lengths,
     unit_rows,
 )
@@ -26,13 +27,14 @@ from viewkeel.model.outcome import Labelling
 from viewkeel.model.schema import Fusion, Predictor
 from viewkeel.model.types import NO_CLUSTER
 
-_ROUNDS = 2
+_ROUNDS, _TRIAL_ROWS = 2, 1_000
 # The 90th percentile of a normal distribution, and a distance that is as good as none.
 _NINTH_DECILE, _NO_DISTANCE = 1.28, 0.02
 
 
 class Prediction(NamedTuple):
     points: np.ndarray
+    coverage: np.ndarray
     # The nearest cluster, for outliers too; -1 only for a row with no view.
     nearest: np.ndarray
     scores: np.ndarray
@@ -43,21 +45,23 @@ class Prediction(NamedTuple):
 def predict(predictor: Predictor, codes: Sequence[Code]) -> Prediction:
     points, coverage = embed(predictor.fusion, codes)
     nearest, (scores, rivals) = np.empty(len(points), np.int64), np.empty((2, len(points)), "f4")
+    ids, starts = np.unique(predictor.labels, return_index=True)
     for chunk in row_chunks(len(points), len(predictor.labels)):
-        cosines = points[chunk] @ predictor.prototypes.T
-        nearest[chunk] = predictor.labels[cosines.argmax(axis=1)]
-        scores[chunk], rivals[chunk] = _own_and_rival(cosines, predictor.labels, nearest[chunk])
-    nearest[~presence(codes).any(axis=1)] = NO_CLUSTER
-    return Prediction(points, nearest, scores * coverage, rivals * coverage)
+        best = np.maximum.reduceat(points[chunk] @ predictor.prototypes.T, starts, axis=1)
+        nearest[chunk] = best.argmax(axis=1)
+        scores[chunk], rivals[chunk] = _own_and_rival(best, nearest[chunk])
+    covered = np.minimum(coverage / predictor.coverage[starts][nearest], 1)
+    labels = np.where(presence(codes).any(axis=1), ids[nearest], NO_CLUSTER)
+    return Prediction(points, coverage, labels, scores * covered, rivals * coverage)
 
 
 def labelling(predictor: Predictor, prediction: Prediction) -> Labelling:
     """A label is sure if it explains its row well, and far better than any other would."""
-    nearest, scores, rivals = prediction[1:]
+    nearest, scores, rivals = prediction[2:]
     fits = (nearest != NO_CLUSTER) & (np.maximum(scores, rivals) >= predictor.floor)
     margin = (scores - rivals.clip(0)) / (1 - rivals.clip(0) + TINY)
     confidence = scores.clip(0, 1) * margin.clip(0, 1) ** tuned.MARGIN_POWER
-    return Labelling(np.where(fits, nearest, NO_CLUSTER), confidence * (nearest != NO_CLUSTER))
+    return Labelling(np.where(fits, nearest, NO_CLUSTER), confidence * fits)
 
 
 def answer(predictor: Predictor, codes: Sequence[Code], names: Sequence[str | None]) -> Labelling:
@@ -79,44 +83,68 @@ def fit_predictor(
     rng: np.random.Generator,
 ) -> tuple[Predictor, Prediction]:
     """From embedded rows. Each is then scored in its own cluster, as if it had been held out."""
-    cells = _cells(points, renumbered(labels), rng)
+    ids, clusters = np.unique(labels, return_inverse=True)
+    cells = _cells(points, clusters, rng)
     owners = np.empty(cells.max() + 1, np.int64)
-    owners[cells] = labels
-    clusters = renumbered(owners)
-    sums = group_sums(points, cells)
-    centres = group_means(points, clusters[cells])[clusters]
-    sums += tuned.PROTOTYPE_PRIOR * centres
-    # A row is part of its own prototype directly, and again through its cluster's centre.
-    shares = 1 + tuned.PROTOTYPE_PRIOR / np.bincount(clusters[cells])[clusters]
-    prototypes, lengths = unit_rows(sums), np.sqrt(squared_lengths(sums)) / shares
-    scores, rivals = np.empty((2, len(points)), np.float32)
-    for chunk in row_chunks(len(points), len(sums)):
-        cosines = points[chunk] @ prototypes.T
-        own = np.arange(len(cosines)), cells[chunk]
-        cosines[own] = cosine_to_rest(cosines[own], lengths[cells[chunk]])
-        scores[chunk], rivals[chunk] = _own_and_rival(cosines, owners, labels[chunk])
-    prediction = Prediction(points, labels, scores * coverage, rivals * coverage)
-    doubt, floor = _thresholds(np.maximum(prediction.scores, prediction.rivals))
+    owners[cells] = clusters
+    starts, sizes = np.searchsorted(owners, np.arange(len(ids))), np.bincount(clusters)[owners]
+    cell_sums, centres = group_sums(points, cells), group_means(points, clusters)[owners]
+
+    def held_out(prior: float, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The prototypes, and the rows' scores and rivals."""
+        sums = cell_sums + prior * centres
+        # A row is part of its own prototype directly, and of all its cluster's through the centre.
+        prototypes, lengths = unit_rows(sums), np.sqrt(squared_lengths(sums)) / (1 + prior / sizes)
+        found = np.empty((2, len(rows)), np.float32)
+        for chunk in row_chunks(len(rows), len(sums)):
+            some = rows[chunk]
+            cosines, own = points[some] @ prototypes.T, (np.arange(len(some)), cells[some])
+            cosines[own] = cosine_to_rest(cosines[own], lengths[cells[some]])
+            best = np.maximum.reduceat(cosines, starts, axis=1)
+            found[:, chunk] = _own_and_rival(best, clusters[some])
+        return prototypes, found[0], found[1]
+
+    # Prototypes follow a cluster's shape. For round clusters that overlap, they add only noise.
+    trial = sample_rows(len(points), _TRIAL_ROWS, rng)
+    prior = max(tuned.PROTOTYPE_PRIORS, key=lambda p: np.greater(*held_out(p, trial)[1:]).sum())
+    prototypes, scores, rivals = held_out(prior, np.arange(len(points)))
+    usual = group_means(coverage[:, None], clusters)[:, 0]
+    scores *= np.minimum(coverage / usual[clusters], 1)
+    doubt, floor = _thresholds(np.maximum(scores, rivals * coverage))
     predictor = Predictor(
-        fusion=fusion, prototypes=prototypes, labels=owners, doubt=doubt, floor=floor
+        fusion=fusion,
+        prototypes=prototypes,
+        labels=ids[owners],
+        coverage=usual[owners],
+        doubt=doubt,
+        floor=floor,
     )
-    return predictor, prediction
+    return predictor, Prediction(points, coverage, labels, scores, rivals * coverage)
+
+
+def add_prototype(
+    predictor: Predictor, label: int, points: np.ndarray, coverage: np.ndarray
+) -> None:
+    """For a new ID, from its first rows."""
+    prototype = unit_rows(points.sum(axis=0, keepdims=True))
+    predictor.prototypes = np.vstack([predictor.prototypes, prototype])
+    predictor.labels = np.append(predictor.labels, label)
+    predictor.coverage = np.append(predictor.coverage, coverage.mean())
 
 
 def drop_expired(predictor: Predictor, ids: np.ndarray) -> None:
     """Keep only the prototypes of these IDs."""
-    is_kept = np.isin(predictor.labels, ids)
-    predictor.prototypes, predictor.labels = (
-        predictor.prototypes[is_kept],
-        predictor.labels[is_kept],
-    )
+    kept = np.isin(predictor.labels, ids)
+    predictor.prototypes, predictor.labels = predictor.prototypes[kept], predictor.labels[kept]
+    predictor.coverage = predictor.coverage[kept]
 
 
 def _cells(points: np.ndarray, clusters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Small groups of near rows within each cluster, numbered from 0 without gaps."""
+    """Small groups of near rows within each cluster, numbered from 0 in the clusters' order."""
     order = rng.permutation(len(points))
     wanted = np.maximum(np.bincount(clusters) // tuned.ROWS_PER_PROTOTYPE, 1)
     seeds = order[ranks_within(clusters[order]) < wanted[clusters[order]]]
+    seeds = seeds[np.argsort(clusters[seeds], kind="stable")]
     centres, owners, cells = points[seeds], clusters[seeds], np.empty_like(clusters)
     for _ in range(_ROUNDS):
         for chunk in row_chunks(len(points), len(centres)):
@@ -126,11 +154,12 @@ def _cells(points: np.ndarray, clusters: np.ndarray, rng: np.random.Generator) -
     return renumbered(cells)
 
 
-def _own_and_rival(
-    cosines: np.ndarray, owners: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    own = owners == labels[:, None]
-    return cosines.max(axis=1, where=own, initial=-1), cosines.max(axis=1, where=~own, initial=-1)
+def _own_and_rival(cosines: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From rows by clusters, which are used up."""
+    rows = np.arange(len(clusters))
+    own, cosines[rows, clusters] = cosines[rows, clusters], -1
+    # On short rows numpy's argmax is much quicker than its max.
+    return own, cosines[rows, cosines.argmax(axis=1)]
 
 
 def _thresholds(scores: np.ndarray) -> tuple[float, float]:

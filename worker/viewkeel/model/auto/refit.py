@@ -46,7 +46,8 @@ def refit(
     fusion, ids = training.fusion, exemplars.ids_of(training.rows)
     points, coverage = embed(fusion, training.codes)
     # Wild rows would form a cluster of their own.
-    tame = np.flatnonzero(coverage >= tuned.LEAST_COVERAGE * np.median(coverage))
+    is_covered = coverage >= tuned.LEAST_COVERAGE * np.median(coverage)
+    tame = np.flatnonzero(is_covered | (training.rows.labels != NO_CLUSTER))
     points, coverage, labels = points[tame], coverage[tame], training.rows.labels[tame]
     arrivals, is_afresh = training.rows.arrivals[tame], core.refitted_for != spec
 
@@ -84,7 +85,9 @@ def rescore_pool(core: Core, encode: Callable[[Exemplars], Sequence[Code]]) -> N
         rows = pool.join(core.pool).rows
         found = predict(core.fitted, encode(rows))
         still = np.flatnonzero((found.scores < core.fitted.doubt) & (found.nearest != NO_CLUSTER))
-        core.pool = [pool.take(Unexplained(rows, found.points, found.scores), still)]
+        core.pool = [
+            pool.take(Unexplained(rows, found.points, found.coverage, found.scores), still)
+        ]
 
 
 def _distinct_clusters(found: Prediction, least: float) -> np.ndarray:
@@ -108,7 +111,7 @@ def _goal(
     most = len(np.union1d(spare, register.ids[register.on_probation])) if inertia else 0
     most = min(spec.clusters + most, limits.CLUSTERS)
     protected = distinct if len(distinct) < tuned.ROOM * most else spare
-    return Goal(fewest, most, protected, price * tuned.EVOLVE_PRICE, inertia, may_evolve)
+    return Goal(fewest, most, protected, price, inertia, may_evolve)
 
 
 def _schedule(core: Core, spec: ModelSpec) -> None:

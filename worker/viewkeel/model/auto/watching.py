@@ -4,12 +4,11 @@ import numpy as np
 
 from viewkeel import limits
 from viewkeel.model import parameters as tuned
-from viewkeel.model.auto.prediction import Prediction
+from viewkeel.model.auto.prediction import Prediction, add_prototype
 from viewkeel.model.change import detector
 from viewkeel.model.change.births import find_births
 from viewkeel.model.identity import register as registry
 from viewkeel.model.identity.naming import announce
-from viewkeel.model.linalg import unit_rows
 from viewkeel.model.memory import exemplars, pool
 from viewkeel.model.outcome import Event
 from viewkeel.model.schema import Core, Exemplars, Unexplained
@@ -55,11 +54,13 @@ def find_newborns(
     """Pool the `doubtful` rows of a batch, and take out the groups that they complete."""
     if not len(rows):
         return []
-    pool.add(core.pool, Unexplained(rows, prediction.points[doubtful], prediction.scores[doubtful]))
+    points, coverage, _, scores, _ = (values[doubtful] for values in prediction)
+    pool.add(core.pool, Unexplained(rows, points, coverage, scores))
     points = np.vstack([block.points for block in core.pool])
     scores = np.concatenate([block.scores for block in core.pool])
     arrivals = np.concatenate([block.rows.arrivals for block in core.pool])
-    births = find_births(points, scores, arrivals, len(rows), tuned.EVIDENCE[spec.granularity])
+    needed = tuned.EVIDENCE[spec.granularity]
+    births = find_births(points, scores, arrivals, len(rows), core.fitted.doubt, needed)
     if not (births := births[: max(limits.CLUSTERS - len(core.register.ids), 0)]):
         return []
     waiting = pool.join(core.pool)
@@ -69,10 +70,8 @@ def find_newborns(
 
 def adopt(core: Core, step: int, newborn: Unexplained) -> Event:
     """Give a newborn its ID and a prototype."""
-    predictor, rows = core.fitted, newborn.rows
+    rows = newborn.rows
     label = registry.new_id(core.register, step, core.rows, on_probation=True)
     rows.labels = np.full(len(rows), label)
-    prototype = unit_rows(newborn.points.sum(axis=0, keepdims=True))
-    predictor.prototypes = np.vstack([predictor.prototypes, prototype])
-    predictor.labels = np.append(predictor.labels, label)
+    add_prototype(core.fitted, label, newborn.points, newborn.coverage)
     return announce(label, None, newborn.points, exemplars.ids_of(rows))

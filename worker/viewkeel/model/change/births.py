@@ -9,7 +9,12 @@ _GROWTH_ROUNDS = 3
 
 
 def find_births(
-    points: np.ndarray, scores: np.ndarray, arrivals: np.ndarray, new: int, needed: float
+    points: np.ndarray,
+    scores: np.ndarray,
+    arrivals: np.ndarray,
+    new: int,
+    doubt: float,
+    needed: float,
 ) -> list[np.ndarray]:
     """The rows of each group that has the `needed` evidence. Only the last `new` can start one."""
     # Copies of one stray row are no topic.
@@ -30,7 +35,10 @@ def find_births(
         if np.count_nonzero(members) >= tuned.BIRTH_ROWS:
             is_free &= ~members
             apart = separation(own[members].mean(), scores[members].mean())
-            if apart * _surprise(arrivals[members]) >= needed:
+            is_topic = (
+                own[members].mean() >= tuned.BIRTH_SCORE * doubt and apart >= tuned.LEAST_SEPARATION
+            )
+            if is_topic and apart * _surprise(arrivals[members]) >= needed:
                 births.append(rows[members])
     return births
 

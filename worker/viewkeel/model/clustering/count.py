@@ -7,8 +7,8 @@ from viewkeel.model import parameters as tuned
 from viewkeel.model.clustering.hierarchy import Hierarchy
 from viewkeel.model.linalg import TINY, group_sums, membership
 
-# Rows enough for a silhouette, and how many counts are tried.
-_SAMPLE_ROWS, _LEVELS = 1_500, 48
+# Rows enough for a silhouette, how many counts are tried first, and the search around the best.
+_SAMPLE_ROWS, _LEVELS, _FINER_STEPS = 1_500, 24, (0.07, 0.02, 0)
 
 
 class Levels:
@@ -27,16 +27,22 @@ class Levels:
         low, high = max(counts[0], 2), min(counts[-1], self._hierarchy.size)
         if low >= high:
             return min(low, counts[-1])
-        tried = np.r_[np.geomspace(2, high, _LEVELS), present + np.arange(-2, 3), target]
-        tried = np.unique(np.rint(tried).clip(low, high)).astype(int)
-        silhouettes, modularities = np.array([self._scores(count) for count in tried]).T
-        logs = np.log(tried)
-        merits = silhouettes * (1 + tuned.SILHOUETTE_GROWTH * logs) - price * logs
-        merits += tuned.MODULARITY_WEIGHT * np.log(modularities.clip(0.01))
-        change = np.abs(logs - np.log(max(present, 1))) + tuned.LEAST_CHANGE * (tried != present)
-        merits -= tuned.CHANGE_PRICE * pull * change + tuned.SHORTFALL_PRICE * (tried < target)
-        best = merits.argmax()
-        return int(tried[best]) if silhouettes[best] >= tuned.LEAST_SILHOUETTE else counts[0]
+
+        def best_of(tried: np.ndarray) -> tuple[int, float]:
+            tried = np.unique(np.rint(tried).clip(low, high)).astype(int)
+            silhouettes, modularities = np.array([self._scores(count) for count in tried]).T
+            logs = np.log(tried)
+            merits = silhouettes * (1 + tuned.SILHOUETTE_GROWTH * logs) - price * logs
+            merits += tuned.MODULARITY_WEIGHT * np.log(modularities.clip(0.01))
+            change = np.abs(logs - np.log(present or 1)) + tuned.LEAST_CHANGE * (tried != present)
+            merits -= tuned.CHANGE_PRICE * pull * change + tuned.SHORTFALL_PRICE * (tried < target)
+            return int(tried[merits.argmax()]), silhouettes[merits.argmax()]
+
+        count, _ = best_of(np.r_[np.geomspace(2, high, _LEVELS), present, target])
+        for step in _FINER_STEPS:
+            steps = np.arange(-2, 3) * max(step * count, 1)
+            count, silhouette = best_of(np.r_[count + steps, present])
+        return count if silhouette >= tuned.LEAST_SILHOUETTE else counts[0]
 
     def _scores(self, count: int) -> tuple[float, float]:
         groups = self._hierarchy.level(count)

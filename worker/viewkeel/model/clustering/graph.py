@@ -7,15 +7,15 @@ from viewkeel.model import parameters as tuned
 from viewkeel.model.linalg import SAME_POINT, TINY, row_chunks, unit_rows
 
 
-def neighbour_graph(points: np.ndarray, count: int) -> sparse.csr_array:
-    """Symmetric weights between unit points, with `count` links from each."""
-    nearest, distances = nearest_neighbours(points, count)
+def neighbour_graph(nearest: np.ndarray, distances: np.ndarray) -> sparse.csr_array:
+    """Symmetric weights, from what `nearest_neighbours` gives."""
+    rows, count = nearest.shape
     # Near copies of a row would otherwise cut it off from all the rest.
     near = distances[:, [min(4, count // 2)]]
     reach = tuned.REACH * np.maximum(near, np.median(near)) + SAME_POINT
     weights = np.exp(-distances / reach) / (np.arange(count, dtype=np.float32) + tuned.RANK_OFFSET)
-    starts = np.arange(len(points) + 1, dtype=np.int32) * count
-    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(points),) * 2)
+    starts = np.arange(rows + 1, dtype=np.int32) * count
+    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (rows, rows))
     # Transposing sorts each row's columns, and sorted matrices are combined far more quickly.
     back = links.T.tocsr()
     links = back.T.tocsr()

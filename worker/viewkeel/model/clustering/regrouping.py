@@ -6,10 +6,10 @@ import numpy as np
 
 from viewkeel.model import parameters as tuned
 from viewkeel.model.clustering.count import Levels
-from viewkeel.model.clustering.graph import is_steady, neighbour_graph, smoothed
+from viewkeel.model.clustering.graph import is_steady, nearest_neighbours, neighbour_graph, smoothed
 from viewkeel.model.clustering.hierarchy import Hierarchy
 from viewkeel.model.clustering.kmeans import seeded_groups, settled
-from viewkeel.model.clustering.spectral import walk_coordinates
+from viewkeel.model.clustering.spectral import plain_modes, walk_coordinates
 from viewkeel.model.linalg import group_means, originals, renumbered, unit_rows
 from viewkeel.model.types import NO_CLUSTER
 
@@ -47,42 +47,45 @@ def _groups(
     points: np.ndarray, labels: np.ndarray, goal: Goal, rng: np.random.Generator
 ) -> np.ndarray:
     present = len(np.unique(labels[labels != NO_CLUSTER]))
-    expected = goal.fewest if goal.fewest > 1 else present or tuned.NOMINAL_CLUSTERS
-    graph = neighbour_graph(
-        points, _neighbours(len(points), min(present or expected, expected), goal.fewest)
-    )
+    nearest, distances = nearest_neighbours(points, _neighbours(len(points), present, goal.fewest))
+    graph = neighbour_graph(nearest, distances)
     smooth = smoothed(points, graph)
     islands = np.where(np.isin(labels, goal.protected), labels, NO_CLUSTER)
     steady = not goal.may_evolve or is_steady(graph)
     regime = tuned.STEADY if steady else tuned.EVOLVING
     pull = regime.pull * goal.inertia
 
-    def hierarchy(
-        coordinates: np.ndarray, pieces: int, fewest: int
-    ) -> tuple[np.ndarray, Hierarchy]:
-        held = _held(coordinates, labels, pull)
+    def hierarchy(held: np.ndarray, pieces: int, fewest: int) -> Hierarchy:
         groups = settled(held, seeded_groups(held, pieces, rng), _PIECE_ROUNDS, fewest)
         groups = renumbered(groups + len(points) * islands)
-        return held, Hierarchy(held, groups, islands, regime.size_power)
+        return Hierarchy(held, groups, islands, regime.size_power)
 
-    count = min(max(goal.fewest if steady else 1, len(np.unique(islands))), goal.most)
-    if count < goal.most:
-        pieces = max(
-            min(len(points) // tuned.PIECE_ROWS, max(tuned.PIECES, 2 * present)), 2 * count
-        )
-        levels = Levels(hierarchy(smooth, pieces, count)[1], points, graph)
-        count = levels.best(range(count, goal.most + 1), goal.fewest, goal.price, present, pull)
+    count = fewest = min(max(goal.fewest if steady else 1, len(np.unique(islands))), goal.most)
+    if fewest < goal.most:
+        pieces = min(len(points) // tuned.PIECE_ROWS, max(tuned.PIECES, 2 * present))
+        tree = hierarchy(_held(smooth, labels, pull), max(pieces, 2 * fewest), fewest)
+        counts = range(fewest, goal.most + 1)
+        count = Levels(tree, points, graph).best(counts, goal.fewest, goal.price, present, pull)
     coordinates = smooth
     if steady and 1 < count <= tuned.MOST_MODES:
-        modes = walk_coordinates(graph, count, rng)
-        coordinates = unit_rows(np.hstack([modes, tuned.SMOOTH_WEIGHT * smooth]))
-    held, tree = hierarchy(coordinates, 2 * count + _SPARE_PIECES, count)
+        # Beside a large cluster, a small one stands apart only on a sparse graph.
+        few = np.s_[:, : tuned.FEW_NEIGHBOURS]
+        near = range(
+            max(fewest, count // tuned.NEAR_COUNTS, 2), min(count + _SPARE_PIECES, goal.most) + 1
+        )
+        if (modes := plain_modes(neighbour_graph(nearest[few], distances[few]), near, rng)) is None:
+            modes = walk_coordinates(graph, count, rng)
+            coordinates = unit_rows(np.hstack([modes, tuned.SMOOTH_WEIGHT * smooth]))
+        else:
+            coordinates, count = modes, modes.shape[1]
+    held = _held(coordinates, labels, pull)
+    tree = hierarchy(held, 2 * count + _SPARE_PIECES, count)
     return settled(held, tree.level(count)[tree.pieces], _ROUNDS, min(count, tree.size))
 
 
-def _neighbours(rows: int, expected: int, fewest: int) -> int:
+def _neighbours(rows: int, present: int, fewest: int) -> int:
     """More in large clusters, and never more than a cluster can have rows."""
-    size = rows / expected
+    size = rows / (present or (fewest if fewest > 1 else tuned.NOMINAL_CLUSTERS))
     wanted = np.clip(min(tuned.NEIGHBOURS_PER_ROOT * size**0.5, size), *tuned.NEIGHBOURS)
     return int(min(wanted, rows // max(fewest, 2) + 1, rows - 1))
 

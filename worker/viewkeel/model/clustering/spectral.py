@@ -19,15 +19,27 @@ _LOWEST, _FIRST_CUT, _CUT_RANGE = -0.7, 0.5, (0.2, 0.9999)
 _AMPLIFICATION, _MOST_DEGREE = 4.5, 16
 # Eigenvalues closer to 1 than this differ by rounding alone.
 _ROUNDING = 1e-5
+# Modes that fade by less than this a step are told apart by chance alone.
+_SLOWEST_FADING = 0.001
+_EXTRA_MODES = 50
 
 
 def walk_coordinates(graph: sparse.csr_array, count: int, rng: np.random.Generator) -> np.ndarray:
     """Unit rows of the modes, after a walk just long enough to leave `count` of them strong."""
-    scale = sparse.diags_array((graph.sum(axis=1) + TINY) ** -0.5)
-    values, modes = leading_modes(scale @ graph @ scale, count + min(2 * count, 50), rng)
+    values, modes = leading_modes(_normalised(graph), count + min(2 * count, _EXTRA_MODES), rng)
     last = np.clip(values[min(count, len(values)) - 1], 0.01, 1 - _ROUNDING)
     steps = float(np.log(tuned.LAST_MODE_WEIGHT) / np.log(last))
     return unit_rows(modes * np.minimum(values, 1) ** steps)
+
+
+def plain_modes(
+    graph: sparse.csr_array, counts: range, rng: np.random.Generator
+) -> np.ndarray | None:
+    """A mode for each cluster, if the spectrum has a clear gap after one of `counts`."""
+    values, modes = leading_modes(_normalised(graph), counts[-1] + 1, rng)
+    fading = np.maximum(1 - values, 0) + _SLOWEST_FADING
+    clear = np.flatnonzero(fading[1:] > tuned.CLEAR_GAP * fading[:-1]) + 1
+    return unit_rows(modes[:, : clear[-1]]) if len(clear) and clear[-1] >= counts[0] else None
 
 
 def leading_modes(
@@ -52,6 +64,11 @@ def leading_modes(
         vectors = orthonormal(_filtered(graph, vectors, float(np.clip(values[-1], *_CUT_RANGE))))
         values, turn = leading_eigenpairs(vectors.T @ (graph @ vectors), rows)
     return values[:count], vectors @ turn[:, :count]
+
+
+def _normalised(graph: sparse.csr_array) -> sparse.csr_array:
+    scale = sparse.diags_array((graph.sum(axis=1) + TINY) ** -0.5)
+    return scale @ graph @ scale
 
 
 def _coarsening(graph: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:

@@ -33,7 +33,8 @@ def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Name
     is_told = ids[:, None] == known
     events = []
     for group in np.flatnonzero(ids == NO_CLUSTER):
-        is_part = table[group].sum() >= tuned.BIRTH_ROWS - 1
+        # A few strays among rows that are mostly new do not make a split.
+        is_part = table[group].sum() / sizes[group] > tuned.BULK * table.sum() / sizes.sum()
         source = table[group].argmax() if is_part else None
         events.append(name(groups == group, None if source is None else int(known[source])))
         ids[group] = events[-1].label

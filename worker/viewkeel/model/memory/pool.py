@@ -13,12 +13,14 @@ def join(blocks: Sequence[Unexplained]) -> Unexplained:
     return Unexplained(
         exemplars.join([block.rows for block in blocks]),
         np.vstack([block.points for block in blocks]),
+        np.concatenate([block.coverage for block in blocks]),
         np.concatenate([block.scores for block in blocks]),
     )
 
 
 def take(block: Unexplained, rows: np.ndarray) -> Unexplained:
-    return Unexplained(exemplars.take(block.rows, rows), block.points[rows], block.scores[rows])
+    some = exemplars.take(block.rows, rows)
+    return Unexplained(some, block.points[rows], block.coverage[rows], block.scores[rows])
 
 
 def add(pool: list[Unexplained], block: Unexplained) -> None:
