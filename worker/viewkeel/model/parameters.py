@@ -99,15 +99,15 @@ ROOM = 0.8
 # The count
 # The hierarchy starts from this many pieces, of at least this many rows.
 PIECES, PIECE_ROWS = 400, 4
-# A level's merit is its silhouette, which counts for more with each unit of the count's log, plus
-# this times the log of its modularity.
-SILHOUETTE_GROWTH, MODULARITY_WEIGHT = 0.25, 0.33
+# A level's merit is the log of its modularity, plus this times its silhouette and its count's log.
+# Where points lie close, any cut has a fair silhouette, which then counts only if it is very clear.
+SILHOUETTE_WEIGHT, LOG_OFFSET, CLARITY = 1.75, 4.0, 0.3
 # The log of the count has a price, which is what granularity sets.
-CLUSTER_PRICE = {"coarse": 0.13, "medium": 0.072, "fine": 0.035}
+CLUSTER_PRICE = {"coarse": 0.45, "medium": 0.21, "fine": 0.08}
 # So has a change in that log, which counts as at least this large.
-CHANGE_PRICE, LEAST_CHANGE = 0.1, 0.1
+CHANGE_PRICE, LEAST_CHANGE = 0.2, 0.1
 # So has falling short of a given count.
-SHORTFALL_PRICE = 0.1
+SHORTFALL_PRICE = 0.15
 # Below this silhouette, the best clusters are only slices of one cloud.
 LEAST_SILHOUETTE = 0.03
 

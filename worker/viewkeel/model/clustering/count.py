@@ -14,7 +14,11 @@ _SAMPLE_ROWS, _LEVELS, _FINER_STEPS = 1_500, 24, (0.07, 0.02, 0)
 class Levels:
     """Scores the levels from sums over the hierarchy's pieces, so that each costs little."""
 
-    def __init__(self, hierarchy: Hierarchy, points: np.ndarray, graph: sparse.csr_array) -> None:
+    def __init__(
+        self, hierarchy: Hierarchy, points: np.ndarray, graph: sparse.csr_array, sparsity: float
+    ) -> None:
+        """`sparsity` is the usual distance from a point to its near neighbours."""
+        self._sparsity = sparsity
         members = membership(hierarchy.pieces)
         sample = slice(None, None, len(points) // _SAMPLE_ROWS + 1)
         self._hierarchy, self._sizes = hierarchy, np.bincount(hierarchy.pieces)
@@ -32,8 +36,9 @@ class Levels:
             tried = np.unique(np.rint(tried).clip(low, high)).astype(int)
             silhouettes, modularities = np.array([self._scores(count) for count in tried]).T
             logs = np.log(tried)
-            merits = silhouettes * (1 + tuned.SILHOUETTE_GROWTH * logs) - price * logs
-            merits += tuned.MODULARITY_WEIGHT * np.log(modularities.clip(0.01))
+            weights = self._sparsity + tuned.CLARITY * silhouettes**2
+            merits = np.log(modularities.clip(0.01)) - price * logs
+            merits += tuned.SILHOUETTE_WEIGHT * weights * silhouettes * (logs + tuned.LOG_OFFSET)
             change = np.abs(logs - np.log(present or 1)) + tuned.LEAST_CHANGE * (tried != present)
             merits -= tuned.CHANGE_PRICE * pull * change + tuned.SHORTFALL_PRICE * (tried < target)
             return int(tried[merits.argmax()]), silhouettes[merits.argmax()]

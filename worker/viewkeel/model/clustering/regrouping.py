@@ -49,6 +49,7 @@ def _groups(
     present = len(np.unique(labels[labels != NO_CLUSTER]))
     nearest, distances = nearest_neighbours(points, _neighbours(len(points), present, goal.fewest))
     graph = neighbour_graph(nearest, distances)
+    few = np.s_[:, : tuned.FEW_NEIGHBOURS]
     smooth = smoothed(points, graph)
     islands = np.where(np.isin(labels, goal.protected), labels, NO_CLUSTER)
     steady = not goal.may_evolve or is_steady(graph)
@@ -65,11 +66,11 @@ def _groups(
         pieces = min(len(points) // tuned.PIECE_ROWS, max(tuned.PIECES, 2 * present))
         tree = hierarchy(_held(smooth, labels, pull), max(pieces, 2 * fewest), fewest)
         counts = range(fewest, goal.most + 1)
-        count = Levels(tree, points, graph).best(counts, goal.fewest, goal.price, present, pull)
+        levels = Levels(tree, points, graph, float(np.median(distances[few][:, -1])))
+        count = levels.best(counts, goal.fewest, goal.price, present, pull)
     coordinates = smooth
     if steady and 1 < count <= tuned.MOST_MODES:
         # Beside a large cluster, a small one stands apart only on a sparse graph.
-        few = np.s_[:, : tuned.FEW_NEIGHBOURS]
         near = range(
             max(fewest, count // tuned.NEAR_COUNTS, 2), min(count + _SPARE_PIECES, goal.most) + 1
         )
