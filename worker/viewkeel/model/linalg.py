@@ -30,12 +30,6 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(distances, 0, out=distances)
 
 
-def distance_factors(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row of the first matrix times one of the second is those points' squared distance."""
-    lengths, ones = squared_lengths(points), np.ones(len(points), points.dtype)
-    return np.column_stack([-2 * points, lengths, ones]), np.column_stack([points, ones, lengths])
-
-
 def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` eigenvalues, largest first and none negative, and their vectors."""
     values, vectors = np.linalg.eigh(symmetric)

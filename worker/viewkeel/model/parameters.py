@@ -25,6 +25,8 @@ MOST_COUNT_COLUMNS = 30_000
 WHITENING = 0.2
 # Codes have a mean length of 1. Longer ones are cut back, so that a wild row outweighs no others.
 LONGEST_CODE = 4.0
+# What a code leaves out is bounded too, or a wild value would count in a view of the least weight.
+MOST_RESIDUAL = 1_000.0
 
 # Fusion
 EMBEDDING_WIDTH, JOINED_WIDTH = 128, 384

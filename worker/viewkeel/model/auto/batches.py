@@ -1,6 +1,7 @@
 """The default model for `batches` streams: label at once, and refit only when there is cause."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import ClassVar
 
 import msgspec
@@ -15,7 +16,7 @@ from viewkeel.model.base import BatchModel
 from viewkeel.model.change import detector
 from viewkeel.model.change.compensation import compensate
 from viewkeel.model.embedding.fusion import embed, fit_fusion
-from viewkeel.model.embedding.projection import Code, fit_projection
+from viewkeel.model.embedding.projection import Code
 from viewkeel.model.identity import naming
 from viewkeel.model.identity import register as registry
 from viewkeel.model.linalg import sample_rows
@@ -66,51 +67,30 @@ class AutoBatches(BatchModel, tag="auto-batches"):
 
     def update(self, views: Views, ids: list[ItemId], *, by_view: bool = False) -> Update:
         limits.require_at_most(limits.VIEWS, len({*views, *self.view_widths}), "views")
-        core, memory = self.core, self.memory
-        figures, arrivals = (
-            Figures(cluster_sizes={}, view_weights={}),
-            core.rows + np.arange(len(ids)),
-        )
+        core, arrivals = self.core, self.core.rows + np.arange(len(ids))
         core.rows += len(ids)
-        usable = np.flatnonzero(known_views.note_views(memory, views, core.rows))
-        events = self._retire(known_views.dead_views(memory))
-        known = {name: data for name, data in views.items() if name in memory.views}
+        usable = np.flatnonzero(known_views.note_views(self.memory, views, core.rows))
+        events = self._retire(known_views.dead_views(self.memory))
+        figures = Figures(cluster_sizes={}, view_weights={})
 
-        guesses, newborns = np.full(len(ids), NO_CLUSTER), []
-        if prediction := self._predict(views, len(ids)):
-            guesses = watching.guesses(core, prediction)
-            doubtful = watching.observe(core, prediction, arrivals)
-            rows = exemplars.exemplars_of(known, ids, guesses, arrivals, doubtful)
-            newborns = watching.find_newborns(core, self.spec, rows, prediction, doubtful)
-        if self._expects_refit():
-            most = max(exemplars.capacity(self._count, known), self.minimum_rows)
-            usable = usable[sample_rows(len(usable), most, self.rng())]
-            rows = exemplars.exemplars_of(known, ids, guesses, arrivals, usable)
-            exemplars.keep_latest(memory.recent, rows, most)
-        else:
-            memory.recent = []
-
-        if self._is_refit_due():
-            events += self._refit(newborns, figures)
+        prediction = self._predict(views, len(ids))
+        newborns = self._watch(views, ids, arrivals, usable, prediction)
+        if (is_due := self._is_refit_due()) or newborns:
+            events += self._refit(newborns, figures) if is_due else self._adopt(newborns)
             prediction = self._predict(views, len(ids))
-        elif newborns:
-            events += [watching.adopt(core, self.steps, newborn) for newborn in newborns]
-            joined = exemplars.union([*(n.rows for n in newborns), memory.exemplars])
-            memory.exemplars = exemplars.compacted(joined)
-            prediction = self._predict(views, len(ids))
-
-        found = (
-            self.predict(views, by_view=by_view)
-            if by_view or not prediction
-            else labelling(core.fitted, prediction)
-        )
         if prediction:
             watching.note_seen(core, self.spec, watching.guesses(core, prediction), arrivals)
-            events += self._age(found.labels)
-            weights = core.fitted.fusion.view_weights.tolist()
-            figures.view_weights = dict(zip(self.learned_widths, weights, strict=True))
-            figures.cluster_sizes = naming.cluster_sizes(core.register, found.labels)
-            figures.drift = detector.drift(core.detector)
+            events += self._age()
+        if any(event.kind == "expiry" for event in events):
+            prediction = self._predict(views, len(ids))
+
+        if prediction and not by_view:
+            found = labelling(core.fitted, prediction)
+        else:
+            found = self.predict(views, by_view=by_view)
+        if prediction:
+            core.register.sizes += registry.count(core.register, found.labels)
+            self._report(found.labels, figures)
         self.steps += 1
         return Update(ids=ids, labelling=found, figures=figures, events=events)
 
@@ -150,6 +130,39 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         if learned:
             self.core.predictor, self.core.due_at = None, 0
         return [Event("view-retired", view=name) for name in learned]
+
+    def _watch(
+        self,
+        views: Views,
+        ids: list[ItemId],
+        arrivals: np.ndarray,
+        usable: np.ndarray,
+        prediction: Prediction | None,
+    ) -> list[Unexplained]:
+        """Keep what a birth or a refit may need of a batch. Returns the topics now complete."""
+        core, memory, newborns = self.core, self.memory, []
+        known = {name: data for name, data in views.items() if name in memory.views}
+        guesses = (
+            watching.guesses(core, prediction) if prediction else np.full(len(ids), NO_CLUSTER)
+        )
+        copy_of = partial(exemplars.exemplars_of, known, ids, guesses, arrivals)
+        if prediction:
+            doubtful = watching.observe(core, prediction, arrivals)
+            rows = copy_of(doubtful)
+            newborns = watching.find_newborns(core, self.spec, rows, prediction, doubtful)
+        if self._expects_refit():
+            most = max(exemplars.capacity(self._count, known), self.minimum_rows)
+            rows = copy_of(usable[sample_rows(len(usable), most, self.rng())])
+            exemplars.keep_latest(memory.recent, rows, most)
+        else:
+            memory.recent = []
+        return newborns
+
+    def _adopt(self, newborns: list[Unexplained]) -> list[Event]:
+        events = [watching.adopt(self.core, self.steps, newborn) for newborn in newborns]
+        joined = exemplars.union([*(newborn.rows for newborn in newborns), self.memory.exemplars])
+        self.memory.exemplars = exemplars.compacted(joined)
+        return events
 
     def _expects_refit(self) -> bool:
         """A settled stream keeps no rows, so that its steps change little of its state."""
@@ -196,9 +209,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         return events + changes
 
     def _training_set(self, rows: Exemplars, rng: np.random.Generator) -> TrainingSet:
-        for name, view in self.memory.views.items():
-            view.projection = fit_projection(rows.views[name], rng) if name in rows.views else None
-            view.linked_rows = 0
+        known_views.fit_projections(self.memory, rows.views, rng)
         learned, codes = known_views.projections(self.memory), self._encode(rows)
         given = [self.spec.view_weights.get(name) for name in learned]
         fusion = fit_fusion(codes, [own.structure for own in learned.values()], given)
@@ -206,9 +217,8 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         announced = np.where(is_known, rows.labels, NO_CLUSTER)
         return TrainingSet(rows, announced, fusion, codes, may_evolve=True)
 
-    def _age(self, labels: np.ndarray) -> list[Event]:
+    def _age(self) -> list[Event]:
         core, memory = self.core, self.memory
-        core.register.sizes += registry.count(core.register, labels)
         events = registry.age(core.register, core.rows, core.began_at)
         if any(event.kind == "expiry" for event in events):
             drop_expired(core.fitted, core.register.ids)
@@ -217,3 +227,9 @@ class AutoBatches(BatchModel, tag="auto-batches"):
                 for kept in (memory.exemplars, memory.shelved)
             )
         return events
+
+    def _report(self, labels: np.ndarray, figures: Figures) -> None:
+        weights = self.core.fitted.fusion.view_weights.tolist()
+        figures.view_weights = dict(zip(self.learned_widths, weights, strict=True))
+        figures.cluster_sizes = naming.cluster_sizes(self.core.register, labels)
+        figures.drift = detector.drift(self.core.detector)

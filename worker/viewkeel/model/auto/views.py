@@ -114,7 +114,8 @@ class AutoViews(ViewModel, kw_only=True, tag="auto-views"):
             rows = exemplars.exemplars_of({}, ids, places, arrivals, doubtful)
             newborns = watching.find_newborns(core, self.spec, rows, prediction, doubtful)
         founders = [newborn.rows.labels for newborn in newborns]
-        if watching.is_refit_due(core, self.spec, min(len(items), tuned.EXEMPLARS)):
+        is_due = watching.is_refit_due(core, self.spec, min(len(items), tuned.EXEMPLARS))
+        if is_due or any(map(table.is_outgrown, self.layers)):
             for place, members in enumerate(founders):
                 self.labels[members] = core.register.next_id + place
             events = self._refit(before, figures)

@@ -66,7 +66,7 @@ def project(projection: Projection, data: Matrix) -> Code:
     codes[wild] = tuned.LONGEST_CODE * unit_rows(codes[wild])
     residuals = projection.residual_gain * np.maximum(unusual, 0)
     residuals[wild] += energy[wild] - tuned.LONGEST_CODE**2
-    return Code(codes, present, residuals)
+    return Code(codes, present, np.minimum(residuals, tuned.MOST_RESIDUAL))
 
 
 def fit_projection(data: Matrix, rng: np.random.Generator) -> Projection:
@@ -123,7 +123,7 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator) -> Projection:
     structure = _structure(energy, total, len(sample), int(np.count_nonzero(scale)))
     if not scale.any():
         # Where nothing has varied yet, a row that differs must still be seen to.
-        scale, total = 1 / np.where(np.abs(centre) > TINY, np.abs(centre), 1), _LEAST_ENERGY
+        scale, total = 1 / np.where(np.abs(centre) > TINY, np.abs(centre), 1), 1.0
     return Projection(
         columns=sample.shape[1],
         centre=centre if origin is None else origin + centre,
@@ -161,11 +161,9 @@ def _principal_axes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The axes and their energies. A view that never varies gets one axis of zeros."""
     rows, columns = sample.shape
+    basis = None
     if columns <= _EXACT_COLUMNS:
-        basis, codes = (
-            None,
-            (sample if isinstance(sample, np.ndarray) else sample.toarray()) - centre,
-        )
+        codes = (sample if isinstance(sample, np.ndarray) else sample.toarray()) - centre
     else:
         basis = rng.standard_normal((columns, count + _OVERSAMPLING), dtype=np.float32)
         for _ in range(iterations):

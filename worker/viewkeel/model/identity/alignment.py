@@ -7,7 +7,7 @@ import numpy as np
 
 from viewkeel.model import parameters as tuned
 from viewkeel.model.identity import register as registry
-from viewkeel.model.identity.overlap import heirs, overlap_table
+from viewkeel.model.identity.overlap import continues, heirs, overlap_table
 from viewkeel.model.outcome import Event
 from viewkeel.model.schema import Register
 from viewkeel.model.types import NO_CLUSTER
@@ -26,10 +26,10 @@ class Alignment(NamedTuple):
 
 def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Namer) -> Alignment:
     """`before` is -1 for a row that has had no ID, and `groups` count from 0 without gaps."""
-    known, sizes = register.ids, np.bincount(groups)
+    known = register.ids
     columns = np.where(before == NO_CLUSTER, NO_CLUSTER, registry.places(register, before))
-    table = overlap_table(columns, groups, len(known), len(sizes))
-    ids = np.append(known, NO_CLUSTER)[heirs(table, sizes, forced=False)]
+    table = overlap_table(columns, groups, len(known), int(groups.max()) + 1)
+    ids = np.append(known, NO_CLUSTER)[heirs(table, continues(table, tuned.BULK))]
     is_told = ids[:, None] == known
     events = []
     for group in np.flatnonzero(ids == NO_CLUSTER):

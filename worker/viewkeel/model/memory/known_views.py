@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from viewkeel.model import parameters as tuned
-from viewkeel.model.embedding.projection import Code, encode
+from viewkeel.model.embedding.projection import Code, encode, fit_projection
 from viewkeel.model.matrices import present_rows
 from viewkeel.model.memory import exemplars
 from viewkeel.model.schema import BatchMemory, KnownView, Projection
@@ -15,6 +15,14 @@ from viewkeel.model.types import Views
 def projections(memory: BatchMemory) -> dict[str, Projection]:
     """Of the learned views, in the order of their codes."""
     return {name: view.projection for name, view in memory.views.items() if view.projection}
+
+
+def fit_projections(memory: BatchMemory, views: Views, rng: np.random.Generator) -> None:
+    """A view that has no rows here stays as it was, learned or not."""
+    for name, view in memory.views.items():
+        view.linked_rows = 0
+        if name in views and present_rows(views[name]).any():
+            view.projection = fit_projection(views[name], rng)
 
 
 def codes_of(memory: BatchMemory, views: Views, rows: int) -> list[Code]:

@@ -70,6 +70,11 @@ def store(layer: Layer, data: Matrix, places: np.ndarray) -> None:
         layer.raw = exemplars.union([part, layer.raw])
 
 
+def is_outgrown(layer: Layer) -> bool:
+    """Whether it holds raw rows enough for its final projection."""
+    return layer.raw is not None and len(layer.raw) >= tuned.RAW_ITEMS
+
+
 def refitted(layer: Layer, rng: np.random.Generator) -> Layer:
     """With a projection fitted on all its items, if it still has their rows."""
     if layer.raw is None:

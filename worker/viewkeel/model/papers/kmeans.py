@@ -4,7 +4,6 @@ import numpy as np
 
 from viewkeel.model.linalg import (
     SAME_POINT,
-    distance_factors,
     group_means,
     squared_distances,
     squared_lengths,
@@ -26,7 +25,7 @@ def seed_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np
     """Greedy k-means++, until there are `count` centres or no distinct point is left."""
     centres = list(points[rng.integers(len(points), size=1)])
     costs = squared_distances(np.array(centres), points).min(axis=0)
-    left, right = distance_factors(points)
+    left, right = _distance_factors(points)
     # With many clusters, the last few are hard to hit.
     tries = min(4 + count // 16, MOST_TRIES)
     while len(centres) < count and costs.max() > SAME_POINT:
@@ -59,3 +58,9 @@ def best_start(
     """The settled centres with the least error, of several fresh starts."""
     runs = (lloyd(points, seed_centres(points, count, rng)) for _ in range(restarts))
     return min(runs, key=lambda run: run[1])[0]
+
+
+def _distance_factors(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row of the first matrix times one of the second is those points' squared distance."""
+    lengths, ones = squared_lengths(points), np.ones(len(points), points.dtype)
+    return np.column_stack([-2 * points, lengths, ones]), np.column_stack([points, ones, lengths])

@@ -5,11 +5,13 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from viewkeel.model.identity.overlap import heirs, overlap_table
+from viewkeel.model.identity.overlap import continues, heirs, overlap_table
 from viewkeel.model.outcome import Event
 from viewkeel.model.types import NO_CLUSTER
 
 LIVE, RETIRED = 0, 2
+# A cluster that holds this share of the items that bore an ID may always inherit it.
+INHERITED_SHARE = 0.25
 
 
 class Alignment(msgspec.Struct, kw_only=True):
@@ -48,7 +50,7 @@ class Register(msgspec.Struct):
         sizes = np.bincount(found + 1)[1:]
         table = overlap_table(before, found, len(self.born), len(sizes))
         known = self.known
-        ids = np.append(known, NO_CLUSTER)[heirs(table[:, known], sizes, forced=True)]
+        ids = np.append(known, NO_CLUSTER)[_heirs(table[:, known], sizes)]
         events = self._name_new(ids, table, sizes, step)
         merged = [int(label) for label in np.setdiff1d(known, ids) if table[:, label].any()]
         events += [self._merge(label, int(ids[table[:, label].argmax()])) for label in merged]
@@ -83,3 +85,10 @@ class Register(msgspec.Struct):
     def _merge(self, label: int, into: int) -> Event:
         self.status[label] = RETIRED
         return Event("merge", label, into)
+
+
+def _heirs(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Nothing is forced on an ID with no items left, or on a cluster of mainly new ones."""
+    familiar = table.sum(axis=1) / sizes >= INHERITED_SHARE * table.sum() / max(sizes.sum(), 1)
+    forced = familiar[:, None] & table.any(axis=0)
+    return heirs(table, continues(table, INHERITED_SHARE) | forced)
