@@ -42,6 +42,13 @@ def test_items_that_move_in_bulk_are_split_off_and_merged(register):
     assert (found.changed, found.unannounced, register.ids.tolist()) == (3, 0, [0, 1, 2])
 
 
+def test_small_moves_that_add_up_are_announced_from_the_largest(register):
+    before = np.repeat([0, 1, 2], 40)
+    found = aligned(register, before, np.r_[[1] * 7, [2] * 9, before[16:]])
+    assert found.events == [Event("split", 3, 0), Event("merge", 3, 2)]
+    assert (found.changed, found.unannounced) == (16, 7)
+
+
 def test_new_items_apart_are_a_birth(register):
     found = aligned(register, np.r_[THREE, [-1] * 5], np.r_[THREE + 1, [0] * 5], step=4)
     assert found.events == [Event("birth", 3)]

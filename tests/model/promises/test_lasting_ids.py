@@ -62,7 +62,8 @@ def test_a_count_may_be_set_free(clusterer, change):
     consumer, topics = started(clusterer, 3)
     rows, truth = topics.draw(1_000)
     labels, events = change(consumer, {"text": rows}, n_clusters="auto")
-    assert set(kinds(events)) == {"split"}
+    assert "split" in kinds(events)
+    assert len(consumer.live) == 8
     assert accuracy(truth, labels) > 0.97
 
 

@@ -44,11 +44,19 @@ def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Name
     successors = table[:, ended].argmax(axis=0)
     is_told[successors, ended] = True
     # A part that goes over to another cluster is split off, and then merged into that.
-    is_bulk = table >= np.maximum(tuned.BULK * table.sum(axis=0), tuned.BIRTH_ROWS - 1)
-    for group, column in np.argwhere(is_bulk & ~is_told):
+    is_bulk = _bulk_moves(table * ~is_told, table.sum(axis=0))
+    for group, column in np.argwhere(is_bulk):
         split = name((groups == group) & (columns == column), int(known[column]))
         events += [split, registry.merge(register, register.next_id - 1, int(ids[group]))]
     for label, into in zip(known[ended].tolist(), ids[successors].tolist(), strict=True):
         events.append(registry.merge(register, label, into))
     changed = table[ids[:, None] != known].sum()
     return Alignment(ids[groups], events, int(changed), int(table[~is_told & ~is_bulk].sum()))
+
+
+def _bulk_moves(untold: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The largest parts that leave each ID (columns), until what else leaves it is no bulk."""
+    order = np.argsort(untold, axis=0, kind="stable")
+    with_smaller = np.empty_like(untold)
+    np.put_along_axis(with_smaller, order, np.sort(untold, axis=0).cumsum(axis=0), axis=0)
+    return (with_smaller >= tuned.BULK * sizes) & (untold >= tuned.BIRTH_ROWS - 1)
