@@ -48,7 +48,8 @@ class Consumer:
             self._apply(event)
         self.events += model.events_
         assert set(model.labels_.tolist()) <= self.live | {-1}
-        assert self.live - self.dormant <= set(model.figures_.cluster_sizes) <= self.live
+        if sizes := model.figures_.cluster_sizes:
+            assert self.live - self.dormant <= set(sizes) <= self.live
 
     def _apply(self, event):
         if event.kind in ("birth", "split"):

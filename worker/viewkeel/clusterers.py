@@ -17,7 +17,7 @@ from viewkeel.adapters.cpu import thread_limit
 from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.model.base import BatchModel, Model, ViewModel
 from viewkeel.model.catalogue import check_spec, create_model
-from viewkeel.model.inputs import as_ids, as_matrix, check_views
+from viewkeel.model.inputs import as_ids, as_matrix, check_views, require_unicode
 from viewkeel.model.memory.items import match_items
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.spec import Granularity, Method, ModelSpec, OptionValue
@@ -339,6 +339,7 @@ def _as_view(name: object, data: Any) -> Matrix:
     if not isinstance(name, str) or not name:
         raise InputError(f"a view's name must be a non-empty string, not {name!r}")
     limits.require_at_most(limits.NAME_LENGTH, len(name), "characters in a view's name")
+    require_unicode(name, "a view's name")
     matrix = as_matrix(name, data)
     if not matrix.shape[0]:
         raise InputError(f"view {name!r} has no rows", "shape")

@@ -27,6 +27,20 @@ def test_dormancy_and_revival_are_told_once(register):
     assert see(register, [1], later + 2) == [Event("revival", 1)]
 
 
+def test_among_many_ids_a_longer_silence_is_usual(register):
+    for _ in range(1_000):
+        registry.new_id(register, 0, 0, on_probation=False)
+    assert see(register, [0], 2 * tuned.LASTING_ROWS) == []
+
+
+def test_a_dormant_id_stays_so_when_many_others_are_born(register):
+    later = 2 * tuned.LASTING_ROWS
+    assert see(register, [0, 2], later) == [Event("dormant", 1)]
+    for _ in range(1_000):
+        registry.new_id(register, 1, later, on_probation=True)
+    assert see(register, [0], later + 1) == []
+
+
 def test_a_long_dead_id_expires_and_is_never_given_again(register):
     events = see(register, [0, 1], tuned.LIFETIME_ROWS + 1)
     assert events == [Event("dormant", 2), Event("expiry", 2)]

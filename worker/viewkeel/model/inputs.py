@@ -84,7 +84,16 @@ def as_ids(ids: Any, rows: int) -> list[ItemId]:
         raise InputError("an integer id does not fit in 64 bits; give it as a string", "limit")
     texts = plain if kinds == {str} else [item for item in plain if type(item) is str]
     limits.require_at_most(limits.ID_LENGTH, max(map(len, texts), default=0), "characters in an id")
+    require_unicode("".join(texts), "an id")
     return plain
+
+
+def require_unicode(text: str, what: str) -> None:
+    """Half of a surrogate pair, as in a file name that was not UTF-8, could not be stored."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{what} holds {text[error.start]!r}, which is no character") from None
 
 
 def _as_id(item: object) -> ItemId:

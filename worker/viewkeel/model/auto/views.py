@@ -16,7 +16,6 @@ from viewkeel.model.embedding.fusion import embed
 from viewkeel.model.embedding.projection import encode
 from viewkeel.model.identity import naming
 from viewkeel.model.identity import register as registry
-from viewkeel.model.matrices import present_rows
 from viewkeel.model.memory import exemplars, table
 from viewkeel.model.memory.items import grown, match_items
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
@@ -54,7 +53,7 @@ class AutoViews(ViewModel, kw_only=True, tag="auto-views"):
                 "shape",
             )
         layer = known if known and others else table.new_layer(name, data, places, self.rng())
-        if not (present_rows(data) if others else layer.present).any():
+        if not len(table.rows_shown(layer, data)):
             raise InputError(f"every row of view {name!r} is missing")
         if others:
             table.store(layer, data, places)
@@ -66,8 +65,9 @@ class AutoViews(ViewModel, kw_only=True, tag="auto-views"):
     def add_items(self, views: Views, ids: list[ItemId]) -> Update:
         items, places = match_items(self.ids, ids)
         for name, data in views.items():
-            if len(rows := np.flatnonzero(present_rows(data))):
-                table.store(table.by_name(self.layers)[name], data[rows], places[rows])
+            layer = table.by_name(self.layers)[name]
+            if len(rows := table.rows_shown(layer, data)):
+                table.store(layer, data[rows], places[rows])
         before = grown(self.labels, len(items))
         step = self._step(items, places, is_whole=False)
         changed = np.setdiff1d(np.flatnonzero(self.labels != before), places)

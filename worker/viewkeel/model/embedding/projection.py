@@ -69,6 +69,11 @@ def project(projection: Projection, data: Matrix) -> Code:
     return Code(codes, present, np.minimum(residuals, tuned.MOST_RESIDUAL))
 
 
+def legible_rows(projection: Projection, data: Matrix) -> np.ndarray:
+    """Those that `project` would find present. Among counts, a row of zeros is not."""
+    return present_rows(data if projection.kept is None else _counts(data))
+
+
 def fit_projection(data: Matrix, rng: np.random.Generator) -> Projection:
     """Dense and sparse forms of one view give the same projection."""
     rows = np.flatnonzero(present_rows(data))

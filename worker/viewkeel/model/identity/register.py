@@ -50,7 +50,11 @@ def age(register: Register, now: int, began_at: int) -> list[Event]:
     """Put quiet IDs to sleep, wake those that are back, and forget the long dead."""
     silence = now - register.last_arrival
     gaps = (register.last_arrival - register.born_at) / np.maximum(register.sizes, 1)
+    # Among many clusters, even a usual one is seldom seen.
+    gaps = np.maximum(gaps, np.count_nonzero(~register.dormant))
     quiet = silence > np.maximum(tuned.LASTING_ROWS, tuned.QUIET_GAPS * gaps)
+    # Only a row wakes a cluster, and not a change in the count.
+    quiet |= register.dormant & (silence > tuned.LASTING_ROWS)
     quiet |= register.last_arrival < began_at
     flipped = np.flatnonzero(quiet != register.dormant)
     events = [Event("dormant" if quiet[i] else "revival", int(register.ids[i])) for i in flipped]

@@ -60,7 +60,9 @@ def dead_views(memory: BatchMemory) -> list[str]:
     learned = list(projections(memory))
     if min((silence[name] for name in learned), default=0) >= tuned.UNKNOWN_ROWS:
         return learned
-    return [name for name in silence if silence[name] >= tuned.LIFETIME_ROWS]
+    # A stray view would otherwise hold its width, and a place under the limit, for a lifetime.
+    patience = dict.fromkeys(learned, tuned.LIFETIME_ROWS)
+    return [name for name in silence if silence[name] >= patience.get(name, tuned.UNKNOWN_ROWS)]
 
 
 def drop_views(memory: BatchMemory, names: Collection[str]) -> None:

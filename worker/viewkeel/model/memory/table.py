@@ -8,7 +8,7 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.model import parameters as tuned
 from viewkeel.model.embedding.fusion import fit_fusion, fuse, fused_residuals
-from viewkeel.model.embedding.projection import Code, fit_projection, project
+from viewkeel.model.embedding.projection import Code, fit_projection, legible_rows, project
 from viewkeel.model.memory import exemplars
 from viewkeel.model.memory.items import grown
 from viewkeel.model.schema import Exemplars, Fusion, Layer, Projection
@@ -70,6 +70,12 @@ def store(layer: Layer, data: Matrix, places: np.ndarray) -> None:
         layer.raw = exemplars.union([part, layer.raw])
 
 
+def rows_shown(layer: Layer, data: Matrix) -> np.ndarray:
+    """The numbers of the rows that have this layer's view."""
+    assert layer.projection is not None
+    return np.flatnonzero(legible_rows(layer.projection, data))
+
+
 def is_outgrown(layer: Layer) -> bool:
     """Whether it holds raw rows enough for its final projection."""
     return layer.raw is not None and len(layer.raw) >= tuned.RAW_ITEMS
@@ -79,7 +85,9 @@ def refitted(layer: Layer, rng: np.random.Generator) -> Layer:
     """With a projection fitted on all its items, if it still has their rows."""
     if layer.raw is None:
         return layer
-    return new_layer(next(iter(layer.shares)), layer.raw.views[""], layer.raw.arrivals, rng)
+    new = new_layer(next(iter(layer.shares)), layer.raw.views[""], layer.raw.arrivals, rng)
+    # Rows of zeros that are now taken for counts would leave it with no item.
+    return new if new.present.any() else layer
 
 
 def fusion_of(layers: list[Layer], sample: np.ndarray, weights: Mapping[str, float]) -> Fusion:
