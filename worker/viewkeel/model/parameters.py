@@ -171,3 +171,4 @@ LASTING_ROWS, QUIET_GAPS = 2_000, 10
 # A cluster or a view is forgotten after a silence of this many rows. So are the longest silent
 # clusters past this number of dormant ones.
 LIFETIME_ROWS, MOST_DORMANT = 1_000_000, 500
+COVP = 1

@@ -109,6 +109,8 @@ class DriftDetector(Struct):
     onset: int = 0
     # The recent share of poorly explained rows.
     rate: float = 0.0
+    # The share of them that the last refit could not explain either, and that calls for no other.
+    tolerated: float = 0.0
 
 
 class Core(Struct):

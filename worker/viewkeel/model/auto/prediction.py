@@ -16,6 +16,7 @@ from viewkeel.model.linalg import (
     cosine_to_rest,
     group_means,
     group_sums,
+    originals,
     ranks_within,
     renumbered,
     row_chunks,
@@ -110,7 +111,7 @@ def fit_predictor(
     prototypes, scores, rivals = held_out(prior, np.arange(len(points)))
     usual = group_means(coverage[:, None], clusters)[:, 0]
     scores *= np.minimum(coverage / usual[clusters], 1)
-    doubt, floor = _thresholds(np.maximum(scores, rivals * coverage))
+    doubt, floor = _thresholds(np.maximum(scores, rivals * coverage)[np.unique(originals(points))])
     predictor = Predictor(
         fusion=fusion,
         prototypes=prototypes,

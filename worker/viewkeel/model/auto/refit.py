@@ -67,7 +67,6 @@ def refit(
         core.register, training.announced[tame], regroup(points, labels, goal, rng), name
     )
     core.predictor, found = fit_predictor(fusion, points, coverage, alignment.labels, rng)
-    _schedule(core, spec)
 
     compared = max(int(np.count_nonzero(training.announced != NO_CLUSTER)), 1)
     figures.changed, figures.churn = alignment.changed, alignment.changed / compared
@@ -76,6 +75,7 @@ def refit(
     result = Labelling(np.full(len(ids), NO_CLUSTER), np.zeros(len(ids), np.float32))
     own = labelling(core.predictor, found)
     result.labels[tame], result.confidence[tame] = own.labels, own.confidence
+    _schedule(core, spec, result.labels[training.rows.arrivals >= core.detector.onset])
     return result, alignment.events
 
 
@@ -114,10 +114,12 @@ def _goal(
     return Goal(fewest, most, protected, price, inertia, may_evolve)
 
 
-def _schedule(core: Core, spec: ModelSpec) -> None:
+def _schedule(core: Core, spec: ModelSpec, latest: np.ndarray) -> None:
+    """`latest` are the new labels of the rows that called for the refit."""
+    outliers = float(np.sum(latest == NO_CLUSTER) / max(len(latest), tuned.REFIT_ROWS))
     age = core.rows - core.began_at
     growth = tuned.YOUNG_GROWTH if age < tuned.YOUNG_ROWS else tuned.SETTLED_GROWTH
     core.due_at = core.rows + min(int(growth * age), tuned.LONGEST_GAP)
     core.refitted_at, core.refitted_for = core.rows, spec
     core.first_newborn = core.register.next_id
-    core.detector = DriftDetector(onset=core.rows, rate=core.detector.rate)
+    core.detector = DriftDetector(onset=core.rows, rate=core.detector.rate, tolerated=outliers)

@@ -6,7 +6,7 @@ from viewkeel import limits
 from viewkeel.model import parameters as tuned
 from viewkeel.model.auto.prediction import Prediction, add_prototype
 from viewkeel.model.change import detector
-from viewkeel.model.change.births import find_births
+from viewkeel.model.change.births import Candidates, find_births
 from viewkeel.model.identity import register as registry
 from viewkeel.model.identity.naming import announce
 from viewkeel.model.memory import exemplars, pool
@@ -56,11 +56,13 @@ def find_newborns(
         return []
     points, coverage, _, scores, _ = (values[doubtful] for values in prediction)
     pool.add(core.pool, Unexplained(rows, points, coverage, scores))
-    points = np.vstack([block.points for block in core.pool])
-    scores = np.concatenate([block.scores for block in core.pool])
+    points, coverage, scores = (
+        np.concatenate([getattr(block, part) for block in core.pool])
+        for part in ("points", "coverage", "scores")
+    )
     arrivals = np.concatenate([block.rows.arrivals for block in core.pool])
-    needed = tuned.EVIDENCE[spec.granularity]
-    births = find_births(points, scores, arrivals, len(rows), core.fitted.doubt, needed)
+    candidates = Candidates(points, coverage, scores, arrivals)
+    births = find_births(candidates, len(rows), core.fitted.doubt, tuned.EVIDENCE[spec.granularity])
     if not (births := births[: max(limits.CLUSTERS - len(core.register.ids), 0)]):
         return []
     waiting = pool.join(core.pool)

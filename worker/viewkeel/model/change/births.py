@@ -1,5 +1,7 @@
 """Finds groups of poorly explained rows that explain each other far better."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from viewkeel.model import parameters as tuned
@@ -8,38 +10,39 @@ from viewkeel.model.linalg import TINY, cosine_to_rest, originals, unit_rows
 _GROWTH_ROUNDS = 3
 
 
-def find_births(
-    points: np.ndarray,
-    scores: np.ndarray,
-    arrivals: np.ndarray,
-    new: int,
-    doubt: float,
-    needed: float,
-) -> list[np.ndarray]:
+class Candidates(NamedTuple):
+    points: np.ndarray
+    coverage: np.ndarray
+    scores: np.ndarray
+    arrivals: np.ndarray
+
+
+def find_births(pool: Candidates, new: int, doubt: float, needed: float) -> list[np.ndarray]:
     """The rows of each group that has the `needed` evidence. Only the last `new` can start one."""
     # Copies of one stray row are no topic.
-    rows = np.unique(originals(points))
-    start = int(np.searchsorted(rows, len(points) - new))
-    points, scores, arrivals = points[rows], scores[rows], arrivals[rows]
+    rows = np.unique(originals(pool.points))
+    start = int(np.searchsorted(rows, len(pool.points) - new))
+    points, coverage, scores, arrivals = (values[rows] for values in pool)
     # Mates are nearer to each other than either is to any cluster.
-    is_mate = points[start:] @ points.T > np.maximum(scores, scores[start:, None])
+    nearest = scores / coverage**tuned.COVP
+    is_mate = points[start:] @ points.T > np.maximum(nearest, nearest[start:, None])
     mates, is_free, births = is_mate.sum(axis=1), np.ones(len(points), bool), []
     for seed in np.argsort(-mates, kind="stable")[: np.count_nonzero(mates >= tuned.BIRTH_ROWS)]:
         members = is_mate[seed] & is_free
         if not is_free[start + seed] or np.count_nonzero(members) < tuned.BIRTH_ROWS:
             continue
         for _ in range(_GROWTH_ROUNDS):
-            own = _scores_in(points, members)
-            members = is_free & (1 - own < tuned.BIRTH_DISTANCE * (1 - scores))
+            cosines = _cosines_to(points, members)
+            members = is_free & (1 - cosines < tuned.BIRTH_DISTANCE * (1 - nearest))
         is_free[start + seed] = False
-        if np.count_nonzero(members) >= tuned.BIRTH_ROWS:
-            is_free &= ~members
-            apart = separation(own[members].mean(), scores[members].mean())
-            is_topic = (
-                own[members].mean() >= tuned.BIRTH_SCORE * doubt and apart >= tuned.LEAST_SEPARATION
-            )
-            if is_topic and apart * _surprise(arrivals[members]) >= needed:
-                births.append(rows[members])
+        if np.count_nonzero(members) < tuned.BIRTH_ROWS:
+            continue
+        is_free &= ~members
+        own = cosines[members].mean()
+        apart = separation(own, scores[members].mean())
+        is_topic = own >= tuned.BIRTH_SCORE * doubt and apart >= tuned.LEAST_SEPARATION
+        if is_topic and apart * _surprise(arrivals[members]) >= needed:
+            births.append(rows[members])
     return births
 
 
@@ -55,7 +58,7 @@ def _surprise(arrivals: np.ndarray) -> float:
     return (len(arrivals) - 1) * (1 + crowding)
 
 
-def _scores_in(points: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _cosines_to(points: np.ndarray, members: np.ndarray) -> np.ndarray:
     total = points[members].sum(axis=0, keepdims=True)
     cosines = points @ unit_rows(total)[0]
     return np.where(members, cosine_to_rest(cosines, float(np.linalg.norm(total))), cosines)

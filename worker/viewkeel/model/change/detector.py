@@ -9,13 +9,15 @@ from viewkeel.model.schema import DriftDetector
 def observe(detector: DriftDetector, is_doubtful: np.ndarray, arrivals: np.ndarray) -> None:
     if not len(arrivals):
         return
-    sums = np.cumsum(np.r_[detector.excess, is_doubtful - tuned.TOLERANCE * tuned.DOUBTFUL_SHARE])
+    usual = tuned.TOLERANCE * tuned.DOUBTFUL_SHARE + detector.tolerated
+    sums = np.cumsum(np.r_[detector.excess, is_doubtful - usual])
     lowest = int(sums.argmin())
     if sums[lowest] <= 0:
         detector.onset = int(np.r_[arrivals, arrivals[-1] + 1][lowest])
     detector.excess = float(sums[-1] - min(sums[lowest], 0))
     fading = (1 - 1 / tuned.REFIT_ROWS) ** len(arrivals)
     detector.rate = fading * detector.rate + (1 - fading) * float(is_doubtful.mean())
+    detector.tolerated = min(detector.tolerated, detector.rate)
 
 
 def is_suspicious(detector: DriftDetector) -> bool:

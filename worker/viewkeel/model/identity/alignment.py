@@ -34,7 +34,9 @@ def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Name
     events = []
     for group in np.flatnonzero(ids == NO_CLUSTER):
         # A few strays among rows that are mostly new do not make a split.
-        is_part = table[group].sum() / sizes[group] > tuned.BULK * table.sum() / sizes.sum()
+        is_part = table[group].sum() / np.sum(groups == group) > tuned.BULK * table.sum() / len(
+            groups
+        )
         source = table[group].argmax() if is_part else None
         events.append(name(groups == group, None if source is None else int(known[source])))
         ids[group] = events[-1].label
