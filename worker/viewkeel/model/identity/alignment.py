@@ -26,9 +26,9 @@ class Alignment(NamedTuple):
 
 def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Namer) -> Alignment:
     """`before` is -1 for a row that has had no ID, and `groups` count from 0 without gaps."""
-    known = register.ids
+    known, sizes = register.ids, np.bincount(groups)
     columns = np.where(before == NO_CLUSTER, NO_CLUSTER, registry.places(register, before))
-    table = overlap_table(columns, groups, len(known), int(groups.max()) + 1)
+    table = overlap_table(columns, groups, len(known), len(sizes))
     ids = np.append(known, NO_CLUSTER)[heirs(table, continues(table, tuned.BULK))]
     is_told = ids[:, None] == known
     events = []
