@@ -14,7 +14,7 @@ def aligned(register, before, groups, step=1):
         label = registry.new_id(register, step, 0, on_probation=False)
         return Event("birth" if parent is None else "split", label, parent)
 
-    return align(register, before, groups, name)
+    return align(register, before, before, groups, name)
 
 
 @pytest.fixture

@@ -19,6 +19,8 @@ PRIOR_ENTRIES = 10
 # Projection
 # Values need room for topics not yet seen. The later axes of counts hold mostly chance.
 VALUE_AXES, COUNT_AXES = 128, 42
+# So do those of a small sample, which gets an axis for each this many rows.
+ROWS_PER_AXIS = 8
 VALUE_FIT_ROWS, COUNT_FIT_ROWS = 2_000, 10_000
 MOST_COUNT_COLUMNS = 30_000
 # An axis's energy is lowered by this power of itself, so that a few strong ones do not rule.
@@ -105,7 +107,7 @@ PIECES, PIECE_ROWS = 400, 4
 # Where points lie close, any cut has a fair silhouette, which then counts only if it is very clear.
 SILHOUETTE_WEIGHT, LOG_OFFSET, CLARITY = 1.75, 4.0, 0.3
 # The log of the count has a price, which is what granularity sets.
-CLUSTER_PRICE = {"coarse": 0.45, "medium": 0.21, "fine": 0.08}
+CLUSTER_PRICE = {"coarse": 0.45, "medium": 0.21, "fine": 0.03}
 # So has a change in that log, which counts as at least this large.
 CHANGE_PRICE, LEAST_CHANGE = 0.2, 0.1
 # So has falling short of a given count.
@@ -120,15 +122,16 @@ PROTOTYPE_PRIORS = (20.0, 3.0, 0.3)
 # This share of a steady stream counts as poorly explained.
 DOUBTFUL_SHARE = 0.12
 # This share fits no cluster, if that leaves the bound within these shares of the usual score.
-OUTLIER_SHARE, OUTLIER_SCORES = 0.005, (0.4, 0.6)
+OUTLIER_SHARE, OUTLIER_SCORES = 0.005, (0.4, 0.55)
 # Nor does a row that lies this many deviations out. In few dimensions all scores are high.
 OUTLIER_DEVIATIONS = 4.5
 # Confidence is the score times this power of its margin over the next cluster.
-MARGIN_POWER = 0.3
+MARGIN_POWER = 0.5
 
 # Births
 # A newborn has this many rows, each within this share of its distance from the nearest cluster.
 BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.8
+WILD_BIRTH_ROWS = 10
 # They score at least this share of what is doubtful, and have at least this separation.
 BIRTH_SCORE, LEAST_SEPARATION = 0.85, 0.2
 # That separation times its surprise must reach this.
@@ -139,6 +142,8 @@ LEAST_SPAN = 100
 # Refits
 # A stream is refitted whenever it has grown by this share, until it has this many rows.
 YOUNG_GROWTH, YOUNG_ROWS = 0.4, 5_000
+# It settles sooner if a refit of a full memory moves less than this share of the rows.
+STILL = 0.005
 # From then on it must grow many times over, or by this many rows.
 SETTLED_GROWTH, LONGEST_GAP = 8, 500_000
 # Or else have this many poorly explained rows, beyond this multiple of their usual share.
@@ -171,4 +176,3 @@ LASTING_ROWS, QUIET_GAPS = 2_000, 10
 # A cluster or a view is forgotten after a silence of this many rows. So are the longest silent
 # clusters past this number of dormant ones.
 LIFETIME_ROWS, MOST_DORMANT = 1_000_000, 500
-COVP = 1

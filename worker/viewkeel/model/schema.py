@@ -53,7 +53,8 @@ class Predictor(Struct, kw_only=True):
     """All that labels a row once it is encoded."""
 
     fusion: Fusion
-    # Unit rows in order of the IDs that they stand for, with the usual coverage of their rows.
+    # Rows of about unit length, in order of the IDs that they stand for,
+    # with the usual coverage of each one's cluster.
     prototypes: np.ndarray
     labels: np.ndarray
     coverage: np.ndarray

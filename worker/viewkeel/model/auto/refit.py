@@ -15,7 +15,7 @@ from viewkeel.model.embedding.projection import Code
 from viewkeel.model.identity import register as registry
 from viewkeel.model.identity.alignment import align
 from viewkeel.model.identity.naming import announce
-from viewkeel.model.linalg import group_means
+from viewkeel.model.linalg import group_means, row_chunks
 from viewkeel.model.memory import exemplars, pool
 from viewkeel.model.outcome import Event, Figures, Labelling
 from viewkeel.model.schema import Core, DriftDetector, Exemplars, Fusion, Register, Unexplained
@@ -45,9 +45,7 @@ def refit(
     """The training rows' new labels."""
     fusion, ids = training.fusion, exemplars.ids_of(training.rows)
     points, coverage = embed(fusion, training.codes)
-    # Wild rows would form a cluster of their own.
-    is_covered = coverage >= tuned.LEAST_COVERAGE * np.median(coverage)
-    tame = np.flatnonzero(is_covered | (training.rows.labels != NO_CLUSTER))
+    tame = _without_strays(core, points, coverage, training.rows.labels)
     points, coverage, labels = points[tame], coverage[tame], training.rows.labels[tame]
     arrivals, is_afresh = training.rows.arrivals[tame], core.refitted_for != spec
 
@@ -64,18 +62,19 @@ def refit(
     inertia = 0 if is_afresh else min((core.refitted_at - core.began_at) / tuned.FIRM_ROWS, 1)
     goal = _goal(core.register, spec, distinct, inertia, training.may_evolve)
     alignment = align(
-        core.register, training.announced[tame], regroup(points, labels, goal, rng), name
+        core.register, training.announced[tame], labels, regroup(points, labels, goal, rng), name
     )
     core.predictor, found = fit_predictor(fusion, points, coverage, alignment.labels, rng)
 
     compared = max(int(np.count_nonzero(training.announced != NO_CLUSTER)), 1)
     figures.changed, figures.churn = alignment.changed, alignment.changed / compared
-    figures.alignment_quality = 1 - alignment.unannounced / compared
+    figures.alignment_quality = 1 - alignment.unannounced / len(ids)
     figures.solver = {"refitted_rows": len(ids)}
     result = Labelling(np.full(len(ids), NO_CLUSTER), np.zeros(len(ids), np.float32))
     own = labelling(core.predictor, found)
     result.labels[tame], result.confidence[tame] = own.labels, own.confidence
-    _schedule(core, spec, result.labels[training.rows.arrivals >= core.detector.onset])
+    is_still = not alignment.events and figures.churn < tuned.STILL and len(ids) >= tuned.EXEMPLARS
+    _schedule(core, spec, is_still, result.labels[training.rows.arrivals >= core.detector.onset])
     return result, alignment.events
 
 
@@ -88,6 +87,20 @@ def rescore_pool(core: Core, encode: Callable[[Exemplars], Sequence[Code]]) -> N
         core.pool = [
             pool.take(Unexplained(rows, found.points, found.coverage, found.scores), still)
         ]
+
+
+def _without_strays(
+    core: Core, points: np.ndarray, coverage: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """All rows but the unlabelled ones that are wild or alone: they would cluster as "the rest"."""
+    is_stray = (labels == NO_CLUSTER) & (coverage < tuned.LEAST_COVERAGE * np.median(coverage))
+    if core.predictor and np.count_nonzero(labels != NO_CLUSTER) >= tuned.BIRTH_ROWS:
+        unlabelled = np.flatnonzero(labels == NO_CLUSTER)
+        near = min(core.predictor.floor, tuned.OUTLIER_SCORES[1])
+        for chunk in row_chunks(len(unlabelled), len(points)):
+            company = (points[unlabelled[chunk]] @ points.T > near).sum(axis=1)
+            is_stray[unlabelled[chunk]] |= company < tuned.BIRTH_ROWS
+    return np.flatnonzero(~is_stray)
 
 
 def _distinct_clusters(found: Prediction, least: float) -> np.ndarray:
@@ -114,11 +127,11 @@ def _goal(
     return Goal(fewest, most, protected, price, inertia, may_evolve)
 
 
-def _schedule(core: Core, spec: ModelSpec, latest: np.ndarray) -> None:
+def _schedule(core: Core, spec: ModelSpec, is_still: bool, latest: np.ndarray) -> None:
     """`latest` are the new labels of the rows that called for the refit."""
     outliers = float(np.sum(latest == NO_CLUSTER) / max(len(latest), tuned.REFIT_ROWS))
     age = core.rows - core.began_at
-    growth = tuned.YOUNG_GROWTH if age < tuned.YOUNG_ROWS else tuned.SETTLED_GROWTH
+    growth = tuned.YOUNG_GROWTH if age < tuned.YOUNG_ROWS and not is_still else tuned.SETTLED_GROWTH
     core.due_at = core.rows + min(int(growth * age), tuned.LONGEST_GAP)
     core.refitted_at, core.refitted_for = core.rows, spec
     core.first_newborn = core.register.next_id

@@ -51,7 +51,7 @@ def _groups(
     graph = neighbour_graph(nearest, distances)
     few = np.s_[:, : tuned.FEW_NEIGHBOURS]
     smooth = smoothed(points, graph)
-    islands = np.where(np.isin(labels, goal.protected), labels, NO_CLUSTER)
+    islands = _islands(labels, goal.protected, nearest[few])
     steady = not goal.may_evolve or is_steady(graph)
     regime = tuned.STEADY if steady else tuned.EVOLVING
     pull = regime.pull * goal.inertia
@@ -61,7 +61,8 @@ def _groups(
         groups = renumbered(groups + len(points) * islands)
         return Hierarchy(held, groups, islands, regime.size_power)
 
-    count = fewest = min(max(goal.fewest if steady else 1, len(np.unique(islands))), goal.most)
+    apart = max(len(np.unique(islands[labels != NO_CLUSTER])), 1)
+    count = fewest = min(max(goal.fewest if steady else 1, apart), goal.most)
     if fewest < goal.most:
         pieces = min(len(points) // tuned.PIECE_ROWS, max(tuned.PIECES, 2 * present))
         tree = hierarchy(_held(smooth, labels, pull), max(pieces, 2 * fewest), fewest)
@@ -82,6 +83,13 @@ def _groups(
     held = _held(coordinates, labels, pull)
     tree = hierarchy(held, 2 * count + _SPARE_PIECES, count)
     return settled(held, tree.level(count)[tree.pieces], _ROUNDS, min(count, tree.size))
+
+
+def _islands(labels: np.ndarray, protected: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """The protected label of each row, or -1. An unlabelled row goes with most of its neighbours."""
+    islands = np.where(np.isin(labels, protected), labels, NO_CLUSTER)
+    around = np.sort(islands[nearest], axis=1)[:, nearest.shape[1] // 2]
+    return np.where(labels == NO_CLUSTER, around, islands)
 
 
 def _neighbours(rows: int, present: int, fewest: int) -> int:

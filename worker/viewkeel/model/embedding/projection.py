@@ -118,9 +118,10 @@ def _fit_values(sample: np.ndarray, rng: np.random.Generator) -> Projection:
     sample = scaling.signed_roots(sample) if roots else sample
     centre, scale = scaling.standardise(sample)
     held = np.arange(1, len(sample) + 1) % _HELD_OUT == 0
-    held &= sample.shape[1] > min(tuned.VALUE_AXES, len(sample) // 2)
+    count = int(np.clip(len(sample) // tuned.ROWS_PER_AXIS, tuned.COUNT_AXES, tuned.VALUE_AXES))
+    held &= sample.shape[1] > min(count, len(sample) // 2)
     zero = np.zeros_like(centre)
-    axes, energy = _principal_axes(sample[~held], zero, tuned.VALUE_AXES, _VALUE_ITERATIONS, rng)
+    axes, energy = _principal_axes(sample[~held], zero, count, _VALUE_ITERATIONS, rng)
     gains = (energy + TINY) ** (-tuned.WHITENING / 2)
     gains /= np.sqrt((energy + TINY) @ gains**2)
     left_out = squared_lengths(sample[held]) - squared_lengths(sample[held] @ axes)

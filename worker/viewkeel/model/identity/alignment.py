@@ -24,19 +24,29 @@ class Alignment(NamedTuple):
     unannounced: int
 
 
-def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Namer) -> Alignment:
-    """`before` is -1 for a row that has had no ID, and `groups` count from 0 without gaps."""
+def align(
+    register: Register, before: np.ndarray, guessed: np.ndarray, groups: np.ndarray, name: Namer
+) -> Alignment:
+    """IDs go where the rows that bore them `before` are, and `groups` count from 0 without gaps.
+
+    Moves are also judged by the IDs that newer rows were `guessed` to have. Both may be -1.
+    """
     known, sizes = register.ids, np.bincount(groups)
-    columns = np.where(before == NO_CLUSTER, NO_CLUSTER, registry.places(register, before))
-    table = overlap_table(columns, groups, len(known), len(sizes))
+
+    def overlap(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns = np.where(np.isin(labels, known), registry.places(register, labels), NO_CLUSTER)
+        return columns, overlap_table(columns, groups, len(known), int(groups.max()) + 1)
+
+    _, table = overlap(before)
     ids = np.append(known, NO_CLUSTER)[heirs(table, continues(table, tuned.BULK))]
+    changed = int(table[ids[:, None] != known].sum())
+    columns, table = overlap(np.where(before == NO_CLUSTER, guessed, before))
     is_told = ids[:, None] == known
     events = []
     for group in np.flatnonzero(ids == NO_CLUSTER):
         # A few strays among rows that are mostly new do not make a split.
-        is_part = table[group].sum() / np.sum(groups == group) > tuned.BULK * table.sum() / len(
-            groups
-        )
+        known_share = table[group].sum() / np.sum(groups == group)
+        is_part = known_share > tuned.BULK * table.sum() / len(groups)
         source = table[group].argmax() if is_part else None
         events.append(name(groups == group, None if source is None else int(known[source])))
         ids[group] = events[-1].label
@@ -52,8 +62,7 @@ def align(register: Register, before: np.ndarray, groups: np.ndarray, name: Name
         events += [split, registry.merge(register, register.next_id - 1, int(ids[group]))]
     for label, into in zip(known[ended].tolist(), ids[successors].tolist(), strict=True):
         events.append(registry.merge(register, label, into))
-    changed = table[ids[:, None] != known].sum()
-    return Alignment(ids[groups], events, int(changed), int(table[~is_told & ~is_bulk].sum()))
+    return Alignment(ids[groups], events, changed, int(table[~is_told & ~is_bulk].sum()))
 
 
 def _bulk_moves(untold: np.ndarray, sizes: np.ndarray) -> np.ndarray:
