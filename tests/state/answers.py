@@ -11,6 +11,11 @@ FOLDER = Path(__file__).with_name("formats")
 RELEASES = sorted(path for path in FOLDER.iterdir() if path.name.isdecimal())
 
 
+def is_rebuilt(release, method):
+    """Whether loading gives another model than was stored, which need only answer nearly alike."""
+    return (release.name, method) == ("1", "auto")
+
+
 def read_json(path):
     return json.loads(path.read_text())
 

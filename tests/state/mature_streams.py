@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from viewkeel.model.batches.schedule import LEAST_PATIENCE
 
 from viewkeel.model.base import Model
 from viewkeel.model.catalogue import create_model
@@ -104,38 +103,62 @@ def cold(method):
 
 
 def warming():
-    items, model = Items(), create_model("batches", ModelSpec(3, "auto", 7, {"axes": 6}))
+    spec = ModelSpec(3, "auto", 7, granularity="fine", view_weights={"histogram": 0.5})
+    items, model = Items(), create_model("batches", spec)
     learn(model, items, 3, 100, EVERY_KIND)
     learn(model, items, 1, 15, (*EVERY_KIND, "image"))
     learn(model, items, 1, 15, EVERY_KIND[:-1])
     assert model.is_warm
-    assert len(model.inbox)
+    assert model.memory.recent
     return Mature(model, *items.new(PROBE_ROWS, EVERY_KIND), waiting_batches(items, EVERY_KIND))
 
 
 def resting():
     items, model = Items(), create_model("batches", ModelSpec(3))
     learn(model, items, 12, 600)
-    assert model.glance
-    assert model.schedule.due is None
+    assert not model.memory.recent
     return Mature(model, *items.new(PROBE_ROWS))
 
 
 def strained():
-    """Alarms have rung in vain, and the watch is on its way to another."""
-    items, model = Items(), create_model("batches", ModelSpec(3, options={"births": False}))
-    learn(model, items, 1, 300)
-    for step in range(100):
-        ids, views = items.new(30)
-        views["text"][:8] += 3 * items.rng.normal(size=4)
-        wild = min(1 + step, 10)
-        views["text"][-wild:] = 60 * items.rng.normal(size=(wild, 4))
-        model.update(views, ids)
-        if model.watch.huddle_strain and model.schedule.patience > LEAST_PATIENCE:
-            break
-    ids, views = items.new(2)
-    model.update({name: 50 * data for name, data in views.items()}, ids)
+    """A class has just been born, rows wait for others like them, and a refit is on its way."""
+    items, model = Items(), create_model("batches", ModelSpec(3))
+    learn(model, items, 2, 600)
+    learn(model, items, 1, 30, classes=(3,))
+    assert model.core.register.on_probation.any()
+    assert model.core.pool
+    assert model.core.detector.excess
     return Mature(model, *items.new(PROBE_ROWS))
+
+
+def littered():
+    """Wild rows have come, and the last refit could not explain them."""
+    items, model = Items(), create_model("batches", ModelSpec(3))
+    learn(model, items, 1, 300)
+    ids, views = items.new(150)
+    for data in views.values():
+        data[-5:] = 1_000 * items.rng.normal(size=data[-5:].shape)
+    model.update(views, ids)
+    assert model.core.detector.tolerated
+    return Mature(model, *items.new(PROBE_ROWS))
+
+
+def changed():
+    """Another encoder has taken over a wide view, and the old rows are shelved."""
+    items, model = Items(), create_model("batches", ModelSpec(3))
+    encoders = items.rng.normal(size=(2, 16, 160))
+
+    def batch(rows, encoder):
+        ids, views = items.new(rows, ["text"])
+        factors = np.hstack([views["text"] / 6, items.rng.normal(size=(rows, 12))])
+        wide = factors @ encoders[encoder] + items.rng.normal(size=(rows, 160)) + 30 * encoder
+        return ids, {"wide": wide.astype(np.float32)}
+
+    for encoder in (0, 0, 1, 1):
+        ids, views = batch(200, encoder)
+        model.update(views, ids)
+    assert len(model.memory.shelved)
+    return Mature(model, *batch(PROBE_ROWS, 1))
 
 
 def dormant():
@@ -152,8 +175,8 @@ def merged():
     """A fixed count has made room for a new class."""
     items, model = Items(), create_model("batches", ModelSpec(3))
     learn(model, items, 3, 100)
-    learn(model, items, 6, 100, classes=(0, 1, 2, 3))
-    assert len(model.summaries()) < len(model.register.born)
+    learn(model, items, 12, 100, classes=(0, 1, 2, 3))
+    assert len(model.summaries()) < model.core.register.next_id
     return Mature(model, *items.new(PROBE_ROWS, classes=(0, 1, 2, 3)))
 
 
@@ -182,7 +205,7 @@ def merged_views():
     items, model = Items(), create_model("views", ModelSpec("auto"))
     learn_view(model, items, range(160), "text", (0, 1, 2, 3))
     learn_view(model, items, range(160), "text", (0, 1, 2, 2))
-    assert len(model.summaries()) < len(model.register.born)
+    assert len(model.summaries()) < model.core.register.next_id
     return Mature(model, *items.known(range(160), "next", (0, 1, 2, 2)))
 
 
@@ -192,12 +215,14 @@ def mature_streams():
         "batches-auto-warming": warming(),
         "batches-auto-resting": resting(),
         "batches-auto-strained": strained(),
+        "batches-auto-littered": littered(),
+        "batches-auto-changed": changed(),
         "batches-auto-dormant": dormant(),
         "batches-auto-merged": merged(),
         "batches-rtsc-cold": cold("rtsc"),
         "batches-rtsc-mature": mature_rtsc(),
         "views-auto-unstarted": unstarted_views("auto"),
-        "views-auto-folded": folded_views("auto", {"axes": 6}),
+        "views-auto-folded": folded_views("auto", {}),
         "views-auto-merged": merged_views(),
         "views-emimc-unstarted": unstarted_views("emimc"),
         "views-emimc-folded": folded_views("emimc", {"width": 8, "window": 3}),

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tests.state.answers import FOLDER, RELEASES, going_on, read_json, read_views, standing
+from tests.state.answers import (
+    FOLDER,
+    RELEASES,
+    going_on,
+    is_rebuilt,
+    read_json,
+    read_views,
+    standing,
+)
 from tests.state.state_topics import read_records
 from tests.state.stored_values import values_of
 from tests.support.items import CLUSTERS, views
@@ -16,7 +24,17 @@ from viewkeel.model.catalogue import MODELS
 
 STREAMS = [path for release in RELEASES for path in sorted(release.glob("streams/*.ckpt"))]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-each_stream = pytest.mark.parametrize("path", STREAMS, ids=lambda p: f"{p.parts[-3]}-{p.stem}")
+
+
+def each_of(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parts[-3]}-{p.stem}")
+
+
+each_stream = each_of(STREAMS)
+# `test_migration_from_1.py` has the others.
+each_unchanged_stream = each_of(
+    [path for path in STREAMS if not is_rebuilt(path.parents[1], path.stem.split("-")[1])]
+)
 
 
 def opened(path):
@@ -29,7 +47,7 @@ def test_a_release_has_streams_of_every_method(release):
     assert {(stream["mode"], stream["method"]) for stream in stored} == MODELS.keys()
 
 
-@each_stream
+@each_unchanged_stream
 def test_every_stored_value_survives_loading(path):
     """A later format may add fields. One that moves a field must say here where it went."""
     snapshot, answers = opened(path)
@@ -43,7 +61,7 @@ def test_a_stream_has_its_ids_lineage_and_waiting_rows(path):
     assert standing(snapshot) == answers["standing"]
 
 
-@each_stream
+@each_unchanged_stream
 def test_a_stream_goes_on_as_its_release_would_have(path):
     snapshot, answers = opened(path)
     now = going_on(snapshot, answers["next_ids"], read_views(path.with_suffix(".npz")))

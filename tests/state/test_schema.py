@@ -18,7 +18,7 @@ TABLES |= {"waiting", "scalings", "origins", "view_weights"}
 def test_the_stored_schema_is_the_pinned_one():
     assert present_schema() == PINNED.read_text().splitlines(), (
         "A stored field has changed. If this format is released, raise FORMAT_VERSION. Add the "
-        "change to state/migrations.py, then run `python -m tests.state.schema`."
+        "change to state/migrations/, then run `python -m tests.state.schema`."
     )
 
 

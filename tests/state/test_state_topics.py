@@ -5,7 +5,13 @@ from collections import Counter
 import pytest
 
 from tests.state import state_topics
-from tests.state.answers import RELEASES, read_json
+from tests.state.answers import RELEASES, is_rebuilt, read_json
+
+
+def numbered_in_order(rows):
+    """A stream that had no IDs yet may number the same clusters otherwise."""
+    numbers, rows = {-1: -1}, sorted(rows, key=lambda row: str(row[0]))
+    return [(item, numbers.setdefault(label, len(numbers))) for item, label in rows]
 
 
 @pytest.mark.parametrize("keep_offsets", [True, False], ids=["in-place", "mirrored"])
@@ -35,6 +41,9 @@ def test_every_stream_goes_on_and_its_waiting_rows_are_labelled_once(
         assert {lineage for lineage, _, _ in stamps} == {stored["lineage"]}
         steps = [step for _, step, learned in stamps if learned]
         assert steps == list(range(stored["step"] + 1, stored["step"] + 1 + len(steps)))
-        assert Counter(map(tuple, rows)) == Counter(map(tuple, answers["labels"][name]["rows"]))
+        expected = answers["labels"][name]["rows"]
+        if is_rebuilt(release, stored["method"]) and not stored["clusters"]:
+            rows, expected = numbered_in_order(rows), numbered_in_order(expected)
+        assert Counter(map(tuple, rows)) == Counter(map(tuple, expected))
         given = Counter(item for item, _ in rows)
         assert {given[item] for ids in stored["waiting_ids"] for item in ids} == {1}

@@ -22,7 +22,8 @@ from viewkeel.adapters.kafka.store.records import Progress
 from viewkeel.client import batch_messages, view_messages
 from viewkeel.model.catalogue import AnyModel
 from viewkeel.pipeline.commits.crash_guard import Suspicion
-from viewkeel.state.snapshot import FORMAT_VERSION, Snapshot
+from viewkeel.state.migrations import FORMAT_VERSION
+from viewkeel.state.snapshot import Snapshot
 from viewkeel.wire.rows import Rows
 
 CONFIG = """\
