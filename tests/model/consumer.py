@@ -76,8 +76,9 @@ def kinds(events):
 
 def followed_shares(before, after, events):
     """For each ID in `before`, the share of its rows that stay, or go where `events` lead."""
-    shares = {}
-    for label in set(before.tolist()) - {-1}:
+    shares, (labels, sizes) = {}, np.unique(before[before != -1], return_counts=True)
+    # A handful of rows gives no share worth the name.
+    for label in labels[sizes >= 10].tolist():
         heirs = {label}
         for event in events:
             if event.kind == "split" and event.other in heirs:

@@ -173,4 +173,5 @@ def _thresholds(scores: np.ndarray) -> tuple[float, float]:
     deviations = tuned.OUTLIER_DEVIATIONS + 10 / np.sqrt(len(scores))
     remote = 1 + _NO_DISTANCE - np.exp(middle + deviations * spread)
     floor = max(np.clip(rare, *np.multiply(tuned.OUTLIER_SCORES, usual)), min(remote, low))
-    return float(doubt - 1e-4), float(floor - 1e-4)
+    # A share of a negative score lies above it, and would leave no row a cluster.
+    return float(doubt - 1e-4), float(min(floor, usual) - 1e-4)
