@@ -27,6 +27,8 @@ MOST_COUNT_COLUMNS = 30_000
 WHITENING = 0.2
 # Codes have a mean length of 1. Longer ones are cut back, so that a wild row outweighs no others.
 LONGEST_CODE = 4.0
+# Cosines ignore length, so what lies past this counts as unexplained.
+LONG_CODE = 2.0
 # What a code leaves out is bounded too, or a wild value would count in a view of the least weight.
 MOST_RESIDUAL = 1_000.0
 
@@ -131,9 +133,10 @@ MARGIN_POWER = 0.5
 # Births
 # A newborn has this many rows, each within this share of its distance from the nearest cluster.
 BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.8
-WILD_BIRTH_ROWS = 10
+# Wild rows are mates only above this cosine.
+WILD_MATES = 0.95
 # They score at least this share of what is doubtful, and have at least this separation.
-BIRTH_SCORE, LEAST_SEPARATION = 0.85, 0.2
+BIRTH_SCORE, LEAST_SEPARATION = 0.7, 0.2
 # That separation times its surprise must reach this.
 EVIDENCE = {"coarse": 8.0, "medium": 5.0, "fine": 4.0}
 # Rows that come closer together than this are no more surprising.
@@ -150,6 +153,10 @@ SETTLED_GROWTH, LONGEST_GAP = 8, 500_000
 ALARM, TOLERANCE = 40.0, 2.0
 # That refit waits for this many rows, and for this share of the memory unless most fit poorly.
 REFIT_ROWS, REFIT_SHARE = 150, 0.2
+# It waits for no share either after this many births in one step.
+MANY_BIRTHS = 3
+# A newborn of this many rows calls for a refit, this many rows later.
+GROWN_ROWS, GRACE_ROWS = 30, 300
 # A view is learned once this many rows have shown it beside a known one.
 NEW_VIEW_ROWS = 100
 # The known views are given up when this many rows in a row have had none of them.

@@ -75,11 +75,11 @@ class AutoBatches(BatchModel, tag="auto-batches"):
 
         prediction = self._predict(views, len(ids))
         newborns = self._watch(views, ids, arrivals, usable, prediction)
-        if (is_due := self._is_refit_due()) or newborns:
+        if (is_due := self._is_refit_due(len(newborns))) or newborns:
             events += self._refit(newborns, figures) if is_due else self._adopt(newborns)
             prediction = self._predict(views, len(ids))
         if prediction:
-            watching.note_seen(core, self.spec, watching.guesses(core, prediction), arrivals)
+            watching.note_seen(core, self.spec, prediction, arrivals)
             events += self._age()
         if any(event.kind == "expiry" for event in events):
             prediction = self._predict(views, len(ids))
@@ -174,11 +174,11 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             or known_views.awaits_view(self.memory, core.rows)
         )
 
-    def _is_refit_due(self) -> bool:
+    def _is_refit_due(self, newborns: int) -> bool:
         memory = self.memory
         if not len(memory.exemplars):
             return sum(map(len, memory.recent)) >= self.minimum_rows
-        is_due = watching.is_refit_due(self.core, self.spec, len(memory.exemplars))
+        is_due = watching.is_refit_due(self.core, self.spec, len(memory.exemplars), newborns)
         return is_due or bool(known_views.ready_views(memory))
 
     @one_blas_thread()

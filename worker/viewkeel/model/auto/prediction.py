@@ -133,6 +133,12 @@ def add_prototype(
     predictor.coverage = np.append(predictor.coverage, coverage.mean())
 
 
+def move_prototype(predictor: Predictor, label: int, size: int, points: np.ndarray) -> None:
+    """Add rows to a newborn's prototype, which stands for `size` so far."""
+    own = predictor.labels == label
+    predictor.prototypes[own] = unit_rows(size * predictor.prototypes[own] + points.sum(axis=0))
+
+
 def drop_expired(predictor: Predictor, ids: np.ndarray) -> None:
     """Keep only the prototypes of these IDs."""
     kept = np.isin(predictor.labels, ids)

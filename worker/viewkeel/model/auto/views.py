@@ -109,12 +109,14 @@ class AutoViews(ViewModel, kw_only=True, tag="auto-views"):
         else:
             prediction = self._label(places)
             doubtful = watching.observe(core, prediction, arrivals)
-            watching.note_seen(core, self.spec, watching.guesses(core, prediction), arrivals)
+            watching.note_seen(core, self.spec, prediction, arrivals)
             ids = [items[place] for place in places.tolist()]
             rows = exemplars.exemplars_of({}, ids, places, arrivals, doubtful)
             newborns = watching.find_newborns(core, self.spec, rows, prediction, doubtful)
         founders = [newborn.rows.labels for newborn in newborns]
-        is_due = watching.is_refit_due(core, self.spec, min(len(items), tuned.EXEMPLARS))
+        is_due = watching.is_refit_due(
+            core, self.spec, min(len(items), tuned.EXEMPLARS), len(newborns)
+        )
         if is_due or any(map(table.is_outgrown, self.layers)):
             for place, members in enumerate(founders):
                 self.labels[members] = core.register.next_id + place

@@ -4,7 +4,7 @@ import numpy as np
 
 from viewkeel import limits
 from viewkeel.model import parameters as tuned
-from viewkeel.model.auto.prediction import Prediction, add_prototype
+from viewkeel.model.auto.prediction import Prediction, add_prototype, move_prototype
 from viewkeel.model.change import detector
 from viewkeel.model.change.births import Candidates, find_births
 from viewkeel.model.identity import register as registry
@@ -32,19 +32,28 @@ def guesses(core: Core, prediction: Prediction) -> np.ndarray:
     return np.where(prediction.scores < core.fitted.doubt, NO_CLUSTER, prediction.nearest)
 
 
-def note_seen(core: Core, spec: ModelSpec, labels: np.ndarray, arrivals: np.ndarray) -> None:
-    """A newborn that has lasted takes its place in a given count, which calls for a refit."""
-    register, is_labelled = core.register, labels != NO_CLUSTER
+def note_seen(core: Core, spec: ModelSpec, prediction: Prediction, arrivals: np.ndarray) -> None:
+    """A newborn follows its rows. It calls for a refit once it has grown, or claims a place."""
+    register, labels = core.register, guesses(core, prediction)
+    is_labelled = labels != NO_CLUSTER
     has_lasted = registry.note_seen(register, labels[is_labelled], arrivals[is_labelled])
-    if has_lasted and spec.clusters != "auto" and np.sum(~register.dormant) > spec.clusters:
-        core.due_at = min(core.due_at, core.rows + tuned.REFIT_ROWS)
+    is_due = has_lasted and spec.clusters != "auto" and np.sum(~register.dormant) > spec.clusters
+    # Its first rows are those furthest from the other clusters, and so not typical.
+    for label in np.unique(labels[labels >= core.first_newborn]).tolist():
+        size = max(int(register.sizes[registry.places(register, label)]), tuned.BIRTH_ROWS)
+        move_prototype(core.fitted, label, size, prediction.points[labels == label])
+        is_due |= size + np.count_nonzero(labels == label) >= tuned.GROWN_ROWS
+    if is_due:
+        core.due_at = min(core.due_at, core.rows + tuned.GRACE_ROWS)
 
 
-def is_refit_due(core: Core, spec: ModelSpec, remembered: int) -> bool:
+def is_refit_due(core: Core, spec: ModelSpec, remembered: int, newborns: int) -> bool:
     if core.refitted_for != spec or core.rows >= core.due_at:
         return True
     excess, waited = core.detector.excess, core.rows - core.detector.onset
-    patience = 0 if 2 * excess > waited else tuned.REFIT_SHARE * remembered
+    # Many births at once may be the old clusters, drifting.
+    is_urgent = 2 * excess > waited or newborns >= tuned.MANY_BIRTHS
+    patience = 0 if is_urgent else tuned.REFIT_SHARE * remembered
     return excess >= tuned.ALARM and waited >= max(patience, tuned.REFIT_ROWS)
 
 

@@ -24,7 +24,8 @@ def find_births(pool: Candidates, new: int, doubt: float, needed: float) -> list
     start = int(np.searchsorted(rows, len(pool.points) - new))
     points, coverage, scores, arrivals = (values[rows] for values in pool)
     # Mates are nearer to each other than either is to any cluster.
-    nearest = scores / coverage
+    # Of wild rows the codes keep so little that they must be all but alike.
+    nearest = np.maximum(scores / coverage, tuned.WILD_MATES * (coverage < tuned.LEAST_COVERAGE))
     is_mate = points[start:] @ points.T > np.maximum(nearest, nearest[start:, None])
     mates, is_free, births = is_mate.sum(axis=1), np.ones(len(points), bool), []
     for seed in np.argsort(-mates, kind="stable")[: np.count_nonzero(mates >= tuned.BIRTH_ROWS)]:
@@ -41,9 +42,6 @@ def find_births(pool: Candidates, new: int, doubt: float, needed: float) -> list
         own = cosines[members].mean()
         apart = separation(own, scores[members].mean())
         is_topic = own >= tuned.BIRTH_SCORE * doubt and apart >= tuned.LEAST_SEPARATION
-        # Wild values lie in a few columns, so a few such rows point the same way by chance.
-        is_wild = coverage[members].mean() < tuned.LEAST_COVERAGE
-        is_topic &= not is_wild or np.count_nonzero(members) >= tuned.WILD_BIRTH_ROWS
         if is_topic and apart * _surprise(arrivals[members]) >= needed:
             births.append(rows[members])
     return births

@@ -30,16 +30,15 @@ def compensate(
             diagnosis := diagnose(projections[name], data[old], rows.labels[old], data[onset:], rng)
         )
     }
-    # One view is to blame only if the others show the usual clusters.
+    unrelated = [name for name in found if found[name].is_unrelated]
+    if sum(weights[name] for name in unrelated) > 1 - _HALF:
+        events = [Event("view-changed", view=name) for name in unrelated]
+        return _begin_anew(core, memory, rows, unrelated, rng), events
+    # Otherwise a view is to blame only if the others show the usual clusters.
     has_witness = sum(weights[name] for name in found if found[name].is_usual) >= _HALF
-    changed = [
-        name
-        for name, diagnosis in found.items()
-        if diagnosis.is_unrelated or (has_witness and diagnosis.strain > tuned.BROKEN)
-    ]
+    is_broken = {name: own.is_unrelated or own.strain > tuned.BROKEN for name, own in found.items()}
+    changed = [name for name in found if has_witness and is_broken[name]]
     events = [Event("view-changed", view=name) for name in changed]
-    if sum(weights[name] for name in changed) > 1 - _HALF:
-        return _begin_anew(core, memory, rows, changed, rng), events
     for name, diagnosis in found.items():
         data = rows.views[name]
         if diagnosis.motion:

@@ -65,7 +65,7 @@ def project(projection: Projection, data: Matrix) -> Code:
     wild = np.flatnonzero(energy > tuned.LONGEST_CODE**2)
     codes[wild] = tuned.LONGEST_CODE * unit_rows(codes[wild])
     residuals = projection.residual_gain * np.maximum(unusual, 0)
-    residuals[wild] += energy[wild] - tuned.LONGEST_CODE**2
+    residuals += np.maximum(energy - tuned.LONG_CODE**2, 0)
     return Code(codes, present, np.minimum(residuals, tuned.MOST_RESIDUAL))
 
 
