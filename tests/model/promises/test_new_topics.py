@@ -38,10 +38,10 @@ def test_a_rare_topic_gets_an_id_within_ten_rows(clusterer, clusters, gap):
 
 
 def test_births_never_end_and_the_dead_expire_in_bounded_state(monkeypatch):
+    (consumer, topics), given, sizes = started(rows=500), [], []
     monkeypatch.setattr(limits, "CLUSTERS", 20)
     for name, value in {"LASTING_ROWS": 300, "EXEMPLARS": 600, "POOL_ROWS": 100}.items():
         monkeypatch.setattr(tuned, name, value)
-    (consumer, topics), given, sizes = started(rows=500), [], []
     for topic in range(NEW, NEW + 50):
         consumer.learn(np.vstack([topics.draw(100)[0], topics.of(topic, 40)]))
         given.append(label_of(consumer, topics.of(topic)))
@@ -53,8 +53,8 @@ def test_births_never_end_and_the_dead_expire_in_bounded_state(monkeypatch):
 
 
 def test_a_topic_that_returns_after_its_lifetime_gets_a_new_id(monkeypatch):
-    monkeypatch.setattr(tuned, "LIFETIME_ROWS", 3_000)
     consumer, topics = started()
+    monkeypatch.setattr(tuned, "LIFETIME_ROWS", 3_000)
     old = label_of(consumer, topics.of(0))
     consumer.learn(topics.draw(4_000, range(1, USUAL_TOPICS))[0], size=500)
     told = [(event.kind, event.label) for event in consumer.take_events()]
@@ -65,8 +65,8 @@ def test_a_topic_that_returns_after_its_lifetime_gets_a_new_id(monkeypatch):
 
 
 def test_no_row_is_given_an_id_as_it_expires(monkeypatch):
-    monkeypatch.setattr(tuned, "LIFETIME_ROWS", 2_400)
     consumer, topics = started(rows=6_000)
+    monkeypatch.setattr(tuned, "LIFETIME_ROWS", 2_400)
     faint = topics.of(0, 1) + 0.7 * topics.junk(1)
     for _ in range(5):
         consumer.learn(np.vstack([topics.draw(500, range(1, USUAL_TOPICS))[0], faint]))

@@ -42,6 +42,14 @@ def test_a_reloaded_model_goes_on_bit_for_bit(clusterer, form, tmp_path):
         assert state_of(twin) == state_of(consumer)
 
 
+@pytest.mark.parametrize("scales", [(1e-25, 1e25), (1e25, 1e-25)])
+def test_a_view_may_change_its_units_by_any_factor(scales):
+    consumer, topics = Consumer(BatchClusterer(8)), Topics()
+    for scale in scales:
+        consumer.learn(topics.draw(600)[0] * np.float32(scale), size=300)
+    assert len(set(consumer.model.labels_) - {-1}) == 8
+
+
 def test_wild_rows_found_no_clusters(clusterer):
     consumer, topics = started(clusterer, 8)
     rows = topics.draw(1_000)[0]

@@ -1,5 +1,8 @@
 """Made-up sentence embeddings: unit rows around topics of uneven size, with a shared direction."""
 
+from copy import deepcopy
+from functools import cache
+
 import numpy as np
 
 from tests.model.consumer import Consumer
@@ -49,7 +52,15 @@ class Topics:
 
 
 def started(clusterer=BatchClusterer, clusters="auto", rows=2_000, **settings):
-    """A consumer of a model that has learned the usual topics, with no events left to take."""
+    """A consumer of a model that has learned the usual topics, with no events left to take.
+
+    The tests share that work, so patch a parameter only after this call.
+    """
+    return deepcopy(_started(clusterer, clusters, rows, **settings))
+
+
+@cache
+def _started(clusterer, clusters, rows, **settings):
     consumer, topics = Consumer(clusterer(clusters)), Topics(**settings)
     consumer.begin(topics.draw(rows)[0], size=500)
     consumer.take_events()

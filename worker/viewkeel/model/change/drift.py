@@ -7,6 +7,7 @@ import numpy as np
 from viewkeel import limits
 from viewkeel.model import parameters as tuned
 from viewkeel.model.embedding.projection import Code, project
+from viewkeel.model.embedding.scaling import RESOLUTION
 from viewkeel.model.linalg import (
     TINY,
     renumbered,
@@ -113,8 +114,9 @@ def _nearest(rows: Code, known: Code) -> tuple[np.ndarray, float]:
 
 def _motion(old: np.ndarray, weights: np.ndarray, new: np.ndarray) -> Motion:
     (start, then), (end, now) = _moments(old, weights), _moments(new, np.ones(len(new)))
-    varies = (then > 0) & (now > 0)
-    return Motion(start, end, float(np.median(now[varies] / then[varies])) if varies.any() else 1.0)
+    varies = np.minimum(then, now) > RESOLUTION
+    growths = now[varies].astype(np.float64) / then[varies]
+    return Motion(start, end, float(np.median(growths)) if varies.any() else 1.0)
 
 
 def _moments(data: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
