@@ -138,9 +138,11 @@ WILD_MATES = 0.95
 # They score at least this share of what is doubtful, and have at least this separation.
 BIRTH_SCORE, LEAST_SEPARATION = 0.7, 0.2
 # That separation times its surprise must reach this.
-EVIDENCE = {"coarse": 8.0, "medium": 5.0, "fine": 4.0}
-# Rows that come closer together than this are no more surprising.
-LEAST_SPAN = 100
+EVIDENCE = {"coarse": 5.0, "medium": 3.0, "fine": 2.5}
+# Each row adds this, and more if they come close together, down to this span.
+ROW_SURPRISE, LEAST_SPAN = 0.5, 200
+# It is no news if it lies past this share of its distance from the worst explained exemplars.
+FAMILIAR, FRINGE_SHARE = 0.85, 0.25
 
 # Refits
 # A stream is refitted whenever it has grown by this share, until it has this many rows.

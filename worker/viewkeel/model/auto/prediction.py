@@ -117,6 +117,7 @@ def fit_predictor(
         prototypes=prototypes,
         labels=ids[owners],
         coverage=usual[owners],
+        fringe=points[np.argsort(scores)[: int(tuned.FRINGE_SHARE * len(scores))]],
         doubt=doubt,
         floor=floor,
     )

@@ -6,8 +6,9 @@ import numpy as np
 
 from viewkeel.model import parameters as tuned
 from viewkeel.model.linalg import TINY, cosine_to_rest, originals, unit_rows
+from viewkeel.model.schema import Predictor
 
-_GROWTH_ROUNDS = 3
+_GROWTH_ROUNDS, _COPY = 3, 1e-4
 
 
 class Candidates(NamedTuple):
@@ -17,7 +18,9 @@ class Candidates(NamedTuple):
     arrivals: np.ndarray
 
 
-def find_births(pool: Candidates, new: int, doubt: float, needed: float) -> list[np.ndarray]:
+def find_births(
+    pool: Candidates, new: int, predictor: Predictor, needed: float
+) -> list[np.ndarray]:
     """The rows of each group that has the `needed` evidence. Only the last `new` can start one."""
     # Copies of one stray row are no topic.
     rows = np.unique(originals(pool.points))
@@ -41,8 +44,12 @@ def find_births(pool: Candidates, new: int, doubt: float, needed: float) -> list
         is_free &= ~members
         own = cosines[members].mean()
         apart = separation(own, scores[members].mean())
-        is_topic = own >= tuned.BIRTH_SCORE * doubt and apart >= tuned.LEAST_SEPARATION
-        if is_topic and apart * _surprise(arrivals[members]) >= needed:
+        is_topic = own >= tuned.BIRTH_SCORE * predictor.doubt and apart >= tuned.LEAST_SEPARATION
+        if (
+            is_topic
+            and apart * _surprise(arrivals[members]) >= needed
+            and not _is_familiar(points[members], own, predictor.fringe)
+        ):
             births.append(rows[members])
     return births
 
@@ -52,11 +59,19 @@ def separation(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
     return 1 - np.maximum(rival, 0) / np.maximum(own, TINY)
 
 
+def _is_familiar(members: np.ndarray, own: float, fringe: np.ndarray) -> bool:
+    """Whether the group's centre is about as near to a few remembered rows as to its own."""
+    cosines = fringe @ unit_rows(members.sum(axis=0, keepdims=True))[0]
+    best = np.argsort(-cosines)[: len(members) + tuned.BIRTH_ROWS]
+    others = best[(fringe[best] @ members.T).max(axis=1) < 1 - _COPY][: tuned.BIRTH_ROWS - 1]
+    return bool(len(others) and 1 - own > tuned.FAMILIAR * (1 - cosines[others].mean()))
+
+
 def _surprise(arrivals: np.ndarray) -> float:
     """It grows with the rows, and faster if they came close together after a long absence."""
     span = np.ptp(arrivals) + len(arrivals)
     crowding = np.log1p(min(arrivals.min(), tuned.EXEMPLARS) / max(span, tuned.LEAST_SPAN))
-    return (len(arrivals) - 1) * (1 + crowding)
+    return (len(arrivals) - 1) * (tuned.ROW_SURPRISE + crowding)
 
 
 def _cosines_to(points: np.ndarray, members: np.ndarray) -> np.ndarray:

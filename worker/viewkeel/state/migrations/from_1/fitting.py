@@ -24,13 +24,14 @@ def predictor_of_anchors(model: Stored, views: Stored) -> Stored:
     prototypes = prototypes_of(anchors, model, fuse(fusion, codes), rng)
     scores = held_out_scores(anchors, prototypes, points) * coverage
     floor = fit_predictor(fusion, points, coverage, memory["labels"], rng)[0].floor
-    lowest = float(scores.min())
+    lowest, doubt = float(scores.min()), float(np.quantile(scores, _DOUBTFUL_SHARE)) - 1e-4
     return {
         "fusion": labeller["encoder"]["fusion"],
         "prototypes": prototypes,
         "labels": anchors.labels,
         "coverage": np.ones(len(prototypes), np.float32),
-        "doubt": float(np.quantile(scores, _DOUBTFUL_SHARE)) - 1e-4,
+        "fringe": points[scores < doubt],
+        "doubt": doubt,
         # Format 1 gave -1 only to gross outliers: here, twice as far out as any remembered row.
         "floor": min(floor, max(2 * lowest - 1, lowest / 2)),
     }
