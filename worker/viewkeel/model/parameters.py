@@ -122,7 +122,7 @@ ROWS_PER_PROTOTYPE = 10
 # A prototype is drawn towards its cluster's centre as if by so many rows: whichever labels best.
 PROTOTYPE_PRIORS = (20.0, 3.0, 0.3)
 # This share of a steady stream counts as poorly explained.
-DOUBTFUL_SHARE = 0.12
+DOUBTFUL_SHARE = 0.18
 # This share fits no cluster, if that leaves the bound within these shares of the usual score.
 OUTLIER_SHARE, OUTLIER_SCORES = 0.005, (0.4, 0.55)
 # Nor does a row that lies this many deviations out. In few dimensions all scores are high.
@@ -132,17 +132,17 @@ MARGIN_POWER = 0.5
 
 # Births
 # A newborn has this many rows, each within this share of its distance from the nearest cluster.
-BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.8
+BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.88
 # Wild rows are mates only above this cosine.
 WILD_MATES = 0.95
 # They score at least this share of what is doubtful, and have at least this separation.
 BIRTH_SCORE, LEAST_SEPARATION = 0.7, 0.2
 # That separation times its surprise must reach this.
-EVIDENCE = {"coarse": 5.0, "medium": 3.0, "fine": 2.5}
+EVIDENCE = {"coarse": 5.0, "medium": 3.2, "fine": 2.7}
 # Each row adds this, and more if they come close together, down to this span.
-ROW_SURPRISE, LEAST_SPAN = 0.5, 200
+ROW_SURPRISE, LEAST_SPAN = 0.4, 200
 # It is no news if it lies past this share of its distance from the worst explained exemplars.
-FAMILIAR, FRINGE_SHARE = 0.85, 0.25
+FAMILIAR, FRINGE_SHARE = 0.72, 0.25
 
 # Refits
 # A stream is refitted whenever it has grown by this share, until it has this many rows.
@@ -152,7 +152,7 @@ STILL = 0.005
 # From then on it must grow many times over, or by this many rows.
 SETTLED_GROWTH, LONGEST_GAP = 8, 500_000
 # Or else have this many poorly explained rows, beyond this multiple of their usual share.
-ALARM, TOLERANCE = 40.0, 2.0
+ALARM, TOLERANCE = 40.0, 1.6
 # That refit waits for this many rows, and for this share of the memory unless most fit poorly.
 REFIT_ROWS, REFIT_SHARE = 150, 0.2
 # It waits for no share either after this many births in one step.
