@@ -106,6 +106,7 @@ def test_a_residual_marks_rows_outside_the_axes():
     assert np.median(project(projection, rng.permuted(flat, axis=0)).residuals) > 0.5
 
 
-def test_a_wide_view_has_axes_enough_for_many_clusters():
-    data = np.random.default_rng(0).normal(size=(400, 150)).astype(np.float32)
-    assert project(fit(data), data).values.shape == (400, 128)
+def test_the_axes_grow_with_the_rows_within_bounds():
+    data = np.random.default_rng(0).normal(size=(2_000, 150)).astype(np.float32)
+    few, some, many = (len(fit(data[:rows]).gains) for rows in (100, 600, 2_000))
+    assert tuned.COUNT_AXES == few < some < many == tuned.VALUE_AXES

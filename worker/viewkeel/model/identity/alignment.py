@@ -31,7 +31,7 @@ def align(
 
     Moves are also judged by the IDs that newer rows were `guessed` to have. Both may be -1.
     """
-    known, sizes = register.ids, np.bincount(groups)
+    known = register.ids
 
     def overlap(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns = np.where(np.isin(labels, known), registry.places(register, labels), NO_CLUSTER)
