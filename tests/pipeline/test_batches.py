@@ -93,6 +93,13 @@ def test_an_item_whose_view_never_comes_is_labelled_with_what_has(warm):
     assert_labelled_once(warm.labels(), range(360))
 
 
+def test_a_view_that_has_stalled_is_not_waited_for(warm):
+    warm.send("s", *batches(range(300, 3_300), widths=TEXT))
+    warm.settle()
+    warm.send("s", *batches(range(3_300, 3_400), widths=TEXT))
+    assert_labelled_once(warm.labels(), range(3_400))
+
+
 def test_a_view_of_nan_rows_is_not_waited_for(warm):
     ids = range(300, 400)
     warm.send("s", batch_message(ids, views(ids, TEXT) | {"image": np.full((100, 4), np.nan)}))

@@ -97,7 +97,9 @@ def test_a_useless_view_gets_no_weight(kind, place):
 @pytest.mark.parametrize("clusters", [5, "auto"])
 def test_ids_hold_and_changes_are_counted(clusters):
     _, (first, second, third) = feed(blobs([100] * 5, views=3, separation=4.5)[0], clusters)
-    changed = np.count_nonzero(first.labelling.labels != second.labelling.labels)
+    then, now = first.labelling.labels, second.labelling.labels
+    assert max(np.mean(then == -1), np.mean(now == -1)) < 0.01
+    changed = np.count_nonzero((then != now) & (then != -1) & (now != -1))
     assert 0 < second.figures.changed == changed < 25
     assert [event.kind for event in first.events] == ["birth"] * 5
     assert second.events == third.events == []

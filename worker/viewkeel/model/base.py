@@ -57,6 +57,11 @@ class BatchModel(Model):
         return self.view_widths if self.is_warm else {}
 
     @property
+    def stalled_views(self) -> Collection[str]:
+        """Those of `view_widths` that have been absent for too long to be worth waiting for."""
+        return ()
+
+    @property
     def gains_views(self) -> bool:
         """Whether, once warm, it learns a new view that comes beside a known one."""
         return False

@@ -52,5 +52,6 @@ def _fault(options: dict[str, Any], kind: type[msgspec.Struct]) -> str | None:
     try:
         msgspec.convert(options, kind, strict=False)
     except msgspec.ValidationError as error:
-        return f"{error} (its options are {', '.join(kind.__struct_fields__)})"
+        names = ", ".join(kind.__struct_fields__)
+        return f"{error} ({f'its options are {names}' if names else 'it has no options'})"
     return None

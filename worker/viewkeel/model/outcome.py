@@ -29,7 +29,7 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
     birth: `label` is new. split: `label` is new, and was part of `other`.
     merge: `label` is retired for good; stored copies of it should become `other`.
     dormant, revival: `label` has gone quiet, or is back.
-    expiry: `label` has been dead so long that it is forgotten. It is retired with no heir.
+    expiry: `label` has been dead so long that it is forgotten, or has no item left. It has no heir.
     view-added, view-retired: the model has begun, or ceased, to use `view`.
     view-changed: `view` has changed beyond recognition, and is learned anew.
     """

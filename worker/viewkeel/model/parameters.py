@@ -141,6 +141,8 @@ BIRTH_SCORE, LEAST_SEPARATION = 0.7, 0.2
 EVIDENCE = {"coarse": 5.0, "medium": 3.2, "fine": 2.7}
 # Each row adds this, and more if they come close together, down to this span.
 ROW_SURPRISE, LEAST_SPAN = 0.4, 200
+# Rows count in full if they lie this share of a doubtful row's distance from their centre.
+VARIED = 0.35
 # It is no news if it lies past this share of its distance from the worst explained exemplars.
 FAMILIAR, FRINGE_SHARE = 0.72, 0.25
 
@@ -161,8 +163,9 @@ MANY_BIRTHS = 3
 GROWN_ROWS, GRACE_ROWS = 30, 300
 # A view is learned once this many rows have shown it beside a known one.
 NEW_VIEW_ROWS = 100
-# The known views are given up when this many rows in a row have had none of them.
-UNKNOWN_ROWS = 3_000
+# A view has stalled when this many rows in a row have lacked it. If all known views have, they are
+# given up for those that do come.
+STALLED_ROWS = 3_000
 MINIMUM_PER_CLUSTER, WARMUP_PER_CLUSTER, WARMUP_ROWS = 3, 100, (200, 2_000)
 # The count that sizes are planned for while a free count is unknown.
 NOMINAL_CLUSTERS = 16

@@ -43,6 +43,10 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         return {name: view.columns for name, view in self.memory.views.items() if view.projection}
 
     @property
+    def stalled_views(self) -> Collection[str]:
+        return known_views.stalled_views(self.memory, self.core.rows)
+
+    @property
     def gains_views(self) -> bool:
         return True
 

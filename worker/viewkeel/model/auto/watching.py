@@ -37,7 +37,9 @@ def note_seen(core: Core, spec: ModelSpec, prediction: Prediction, arrivals: np.
     register, labels = core.register, guesses(core, prediction)
     is_labelled = labels != NO_CLUSTER
     has_lasted = registry.note_seen(register, labels[is_labelled], arrivals[is_labelled])
-    is_due = has_lasted and spec.clusters != "auto" and np.sum(~register.dormant) > spec.clusters
+    is_due = spec.clusters != "auto" and np.sum(~register.dormant) > spec.clusters
+    # A small one can wait for the next refit.
+    is_due &= np.any(has_lasted & (register.sizes >= tuned.GROWN_ROWS))
     # Its first rows are those furthest from the other clusters, and so not typical.
     for label in np.unique(labels[labels >= core.first_newborn]).tolist():
         size = max(int(register.sizes[registry.places(register, label)]), tuned.BIRTH_ROWS)

@@ -44,10 +44,12 @@ def find_births(
         is_free &= ~members
         own = cosines[members].mean()
         apart = separation(own, scores[members].mean())
+        # Near copies of a row say less than as many different rows.
+        variety = np.clip((1 - own) / (1 - predictor.doubt + TINY) / tuned.VARIED, tuned.VARIED, 1)
         is_topic = own >= tuned.BIRTH_SCORE * predictor.doubt and apart >= tuned.LEAST_SEPARATION
         if (
             is_topic
-            and apart * _surprise(arrivals[members]) >= needed
+            and apart * variety * _surprise(arrivals[members]) >= needed
             and not _is_familiar(points[members], own, predictor.fringe)
         ):
             births.append(rows[members])

@@ -37,13 +37,13 @@ def count(register: Register, labels: np.ndarray) -> np.ndarray:
     return np.bincount(places(register, labels[labels >= 0]), minlength=len(register.ids))
 
 
-def note_seen(register: Register, labels: np.ndarray, arrivals: np.ndarray) -> bool:
-    """Returns whether a newborn has now lasted: for long, or for most of a young stream's life."""
+def note_seen(register: Register, labels: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
+    """Marks the newborns that have now lasted: for long, or for most of a young stream's life."""
     np.maximum.at(register.last_arrival, places(register, labels), arrivals)
     life = register.last_arrival - register.born_at
     has_lasted = register.on_probation & (life >= np.minimum(tuned.LASTING_ROWS, register.born_at))
     register.on_probation &= ~has_lasted
-    return bool(has_lasted.any())
+    return has_lasted
 
 
 def age(register: Register, now: int, began_at: int) -> list[Event]:

@@ -53,16 +53,21 @@ def awaits_view(memory: BatchMemory, now: int) -> bool:
     return any(now - view.last_arrival < tuned.EXEMPLARS for view in new)
 
 
+def stalled_views(memory: BatchMemory, now: int) -> set[str]:
+    views = memory.views.items()
+    return {name for name, view in views if now - view.last_arrival >= tuned.STALLED_ROWS}
+
+
 def dead_views(memory: BatchMemory) -> list[str]:
     """Those long absent, or all the learned ones once only others come."""
     latest = max((view.last_arrival for view in memory.views.values()), default=0)
     silence = {name: latest - view.last_arrival for name, view in memory.views.items()}
     learned = list(projections(memory))
-    if min((silence[name] for name in learned), default=0) >= tuned.UNKNOWN_ROWS:
+    if min((silence[name] for name in learned), default=0) >= tuned.STALLED_ROWS:
         return learned
     # A stray view would otherwise hold its width, and a place under the limit, for a lifetime.
     patience = dict.fromkeys(learned, tuned.LIFETIME_ROWS)
-    return [name for name in silence if silence[name] >= patience.get(name, tuned.UNKNOWN_ROWS)]
+    return [name for name in silence if silence[name] >= patience.get(name, tuned.STALLED_ROWS)]
 
 
 def drop_views(memory: BatchMemory, names: Collection[str]) -> None:

@@ -53,14 +53,14 @@ class BatchPool:
             # It is checked against the model that answers it.
             self._queries.append(rows, now)
             return
-        check_views(rows.views, widths := self._widths())
+        check_views(rows.views, self._widths())
         self._last_row_at = now
         if self._is_opening:
             self._opening.append(rows, now)
-        elif rows.views.keys() >= widths.keys():
+        elif rows.views.keys() >= (expected := self._expected()):
             self._ready.append(rows, now)
         else:
-            self._joiner.add(rows, {*widths, *rows.views}, now)
+            self._joiner.add(rows, {*expected, *rows.views}, now)
 
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
         """The rows of the next step that is due, if any. `patience` multiplies every wait."""
@@ -97,11 +97,15 @@ class BatchPool:
         return {*self._opening.forms, *self._joiner.forms, *self._ready.forms}
 
     def _widths(self) -> dict[str, int]:
-        """Of the views that a whole item has: the model's, and any new among the waiting rows."""
         return {**self._model.view_widths, **{form.name: form.width for form in self._forms()}}
 
+    def _expected(self) -> set[str]:
+        """The views that a whole item has: the model's that still come, and any that wait here."""
+        coming = self._model.view_widths.keys() - self._model.stalled_views
+        return coming | {form.name for form in self._forms()}
+
     def _end_opening(self, now: float) -> None:
-        expected, opened = self._widths().keys(), self._opening.since
+        expected, opened = self._expected(), self._opening.since
         for rows in self._opening:
             if rows.views.keys() >= expected:
                 self._ready.append(rows, opened)
