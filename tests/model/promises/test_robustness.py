@@ -58,8 +58,8 @@ def test_wild_rows_found_no_clusters(clusterer):
     assert len(consumer.live) == 8
 
 
-def test_lasting_junk_does_not_refit_at_every_step():
-    (consumer, topics), refits = started(clusters=8, rows=3_000), 0
+def test_lasting_junk_does_not_refit_at_every_step(clusterer):
+    (consumer, topics), refits = started(clusterer, 8, rows=3_000), 0
     for _ in range(8):
         consumer.learn(topics.junk(200))
         refits += bool(consumer.model.figures_.solver)

@@ -143,6 +143,9 @@ def move_prototype(predictor: Predictor, label: int, size: int, points: np.ndarr
 def drop_expired(predictor: Predictor, ids: np.ndarray) -> None:
     """Keep only the prototypes of these IDs."""
     kept = np.isin(predictor.labels, ids)
+    # Their fringe would make the topic seem familiar if it came back.
+    nearest = (predictor.fringe @ predictor.prototypes.T).argmax(axis=1)
+    predictor.fringe = predictor.fringe[kept[nearest]]
     predictor.prototypes, predictor.labels = predictor.prototypes[kept], predictor.labels[kept]
     predictor.coverage = predictor.coverage[kept]
 

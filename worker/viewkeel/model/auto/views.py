@@ -160,7 +160,8 @@ class AutoViews(ViewModel, kw_only=True, tag="auto-views"):
             if len(self.layers) > tuned.LAYERS:
                 self.layers = table.folded(self.layers, fusion.view_weights, sample)
                 fusion = table.fusion_of(self.layers, sample, weights)
-            arrivals = np.full(len(self.ids), core.rows)
+            # Items lie in the order in which they first came.
+            arrivals = np.arange(core.rows - len(self.ids), core.rows)
             rows = exemplars.exemplars_of({}, self.ids, self.labels, arrivals, sample)
             codes = table.codes_of(self.layers, sample)
             training = TrainingSet(rows, before[sample], fusion, codes, may_evolve=False)
