@@ -45,12 +45,13 @@ def test_a_trickle_ends_as_accurate_as_batches():
     assert accuracy(TRUTH[200:700], trickle[200:]) > 0.97
 
 
-def test_a_steady_stream_comes_to_rest_with_its_first_ids():
+def test_a_steady_stream_soon_comes_to_rest():
     model = new()
     updates = feed(model, 0, 9_000, 50)
     assert accuracy(TRUTH[:9_000], labels_of(updates)) > 0.98
-    assert not any(update.events for update in updates[1:])
-    assert list(updates[-1].figures.cluster_sizes) == list(range(10))
+    # Five rows a cluster cannot show them all, and what is put right then is announced.
+    assert not any(update.events for update in updates[5:])
+    assert len(updates[-1].figures.cluster_sizes) == 10
 
     before = [bytes(part) for part in pack(model)]
     assert not any(update.figures.solver for update in feed(model, 9_000, 12_000, 10))

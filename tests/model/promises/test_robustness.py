@@ -69,7 +69,7 @@ def test_lasting_junk_does_not_refit_at_every_step(clusterer):
 def test_a_stray_view_is_soon_forgotten():
     consumer, topics = started(clusters=8, rows=500)
     consumer.learn({"text": topics.draw(5)[0], "stray": np.ones((5, 2))})
-    consumer.learn(topics.draw(tuned.UNKNOWN_ROWS)[0])
+    consumer.learn(topics.draw(tuned.STALLED_ROWS)[0])
     consumer.learn({"text": topics.draw(5)[0], "stray": np.ones((5, 3))})
     assert not any(event.view for event in consumer.events)
 

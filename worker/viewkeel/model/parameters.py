@@ -62,7 +62,7 @@ RAW_ITEMS = 1_000
 
 # The graph
 # A row whose code covers less than this share of what is usual is too wild to be clustered.
-LEAST_COVERAGE = 0.1
+LEAST_COVERAGE = 0.2
 # A row is linked to this many neighbours for each root of the rows in a cluster, within bounds.
 NEIGHBOURS_PER_ROOT, NEIGHBOURS = 3.0, (8, 30)
 # A link's weight falls as 1 / (rank + this): graphs of every size, averaged into one.
@@ -109,7 +109,7 @@ PIECES, PIECE_ROWS = 400, 4
 # Where points lie close, any cut has a fair silhouette, which then counts only if it is very clear.
 SILHOUETTE_WEIGHT, LOG_OFFSET, CLARITY = 1.75, 4.0, 0.3
 # The log of the count has a price, which is what granularity sets.
-CLUSTER_PRICE = {"coarse": 0.45, "medium": 0.21, "fine": 0.03}
+CLUSTER_PRICE = {"coarse": 0.45, "medium": 0.21, "fine": 0.0}
 # So has a change in that log, which counts as at least this large.
 CHANGE_PRICE, LEAST_CHANGE = 0.2, 0.1
 # So has falling short of a given count.
@@ -155,6 +155,8 @@ STILL = 0.005
 SETTLED_GROWTH, LONGEST_GAP = 8, 500_000
 # Or else have this many poorly explained rows, beyond this multiple of their usual share.
 ALARM, TOLERANCE = 40.0, 1.6
+# A row that fits no cluster at all counts as this many.
+OUTLIER_WEIGHT = 3
 # That refit waits for this many rows, and for this share of the memory unless most fit poorly.
 REFIT_ROWS, REFIT_SHARE = 150, 0.2
 # It waits for no share either after this many births in one step.

@@ -58,10 +58,14 @@ def predict(predictor: Predictor, codes: Sequence[Code]) -> Prediction:
 
 def labelling(predictor: Predictor, prediction: Prediction) -> Labelling:
     """A label is sure if it explains its row well, and far better than any other would."""
-    nearest, scores, rivals = prediction[2:]
+    points, _, nearest, scores, rivals = prediction
     fits = (nearest != NO_CLUSTER) & (np.maximum(scores, rivals) >= predictor.floor)
-    margin = (scores - rivals.clip(0)) / (1 - rivals.clip(0) + TINY)
-    confidence = scores.clip(0, 1) * margin.clip(0, 1) ** tuned.MARGIN_POWER
+    # Prototypes see a border close by, and centres a part of a cluster that lies nearer another.
+    ids, clusters = np.unique(predictor.labels, return_inverse=True)
+    centres = unit_rows(group_sums(predictor.prototypes, clusters))
+    central = _own_and_rival(points @ centres.T, np.searchsorted(ids, nearest))
+    margin = (_margin(scores, rivals) + _margin(*central)) / 2
+    confidence = scores.clip(0, 1) * margin**tuned.MARGIN_POWER
     return Labelling(np.where(fits, nearest, NO_CLUSTER), confidence * fits)
 
 
@@ -171,6 +175,10 @@ def _own_and_rival(cosines: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarra
     own, cosines[rows, clusters] = cosines[rows, clusters], -1
     # On short rows numpy's argmax is much quicker than its max.
     return own, cosines[rows, cosines.argmax(axis=1)]
+
+
+def _margin(own: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    return ((own - rivals.clip(0)) / (1 - rivals.clip(0) + TINY)).clip(0, 1)
 
 
 def _thresholds(scores: np.ndarray) -> tuple[float, float]:

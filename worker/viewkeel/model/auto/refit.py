@@ -135,4 +135,6 @@ def _schedule(core: Core, spec: ModelSpec, is_still: bool, latest: np.ndarray) -
     core.due_at = core.rows + min(int(growth * age), tuned.LONGEST_GAP)
     core.refitted_at, core.refitted_for = core.rows, spec
     core.first_newborn = core.register.next_id
-    core.detector = DriftDetector(onset=core.rows, rate=core.detector.rate, tolerated=outliers)
+    core.detector = DriftDetector(
+        onset=core.rows, rate=core.detector.rate, tolerated=tuned.OUTLIER_WEIGHT * outliers
+    )

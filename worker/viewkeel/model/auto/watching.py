@@ -22,7 +22,8 @@ def observe(core: Core, prediction: Prediction, arrivals: np.ndarray) -> np.ndar
     is_doubtful = is_legible & (prediction.scores < core.fitted.doubt)
     # A newborn's one prototype is a stopgap, so its rows call for a refit too.
     is_news = is_doubtful | (prediction.nearest >= core.first_newborn)
-    detector.observe(core.detector, is_news[is_legible], arrivals[is_legible])
+    news = np.where(prediction.scores < core.fitted.floor, tuned.OUTLIER_WEIGHT, is_news)
+    detector.observe(core.detector, news[is_legible], arrivals[is_legible])
     rows = np.flatnonzero(is_doubtful)
     return rows[pool.most_promising(prediction.scores[rows], tuned.POOL_ROWS)]
 
