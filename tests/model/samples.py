@@ -52,7 +52,7 @@ def points_of(*views):
 def grouped(points, clusters, labels=None):
     """Each point's group. `labels` are those that the points have so far."""
     fewest, most = (1, limits.CLUSTERS) if clusters == "auto" else (clusters, clusters)
-    price = tuned.CLUSTER_PRICE["medium"]
+    grain = tuned.GRAINS["medium"]
     labels = np.full(len(points), -1) if labels is None else labels
-    goal = Goal(fewest, most, labels[:0], price, inertia=float(labels.max() >= 0), may_evolve=False)
+    goal = Goal(fewest, most, labels[:0], grain, inertia=float(labels.max() >= 0), may_evolve=False)
     return regroup(points, labels, goal, np.random.default_rng(0))

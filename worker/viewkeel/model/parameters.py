@@ -72,7 +72,7 @@ REACH = 3.0
 # A link that both rows name is this much stronger.
 MUTUAL_WEIGHT = 3.0
 # Points are averaged with their neighbours this many times. They have this say beside the modes.
-SMOOTHING_STEPS, SMOOTH_WEIGHT = 6, 0.7
+SMOOTHING_STEPS, SMOOTH_WEIGHT = 6, 0.55
 # The walk on the graph runs until the last cluster's mode has faded to this weight.
 LAST_MODE_WEIGHT = 0.6
 # The count is plain where, on a graph of this many links, the next mode fades this much faster.
@@ -81,6 +81,10 @@ FEW_NEIGHBOURS, CLEAR_GAP = 10, 5.0
 NEAR_COUNTS = 4
 # More clusters than this are told apart by the smoothed points alone.
 MOST_MODES = 256
+# Up to this many clusters, this many runs of k-means vote. With more, one run errs in few places.
+MOST_VOTED, VOTES = 40, 12
+# Beside their votes, the coordinates keep this say.
+UNVOTED_WEIGHT = 0.6
 
 
 class Regime(NamedTuple):
@@ -88,18 +92,37 @@ class Regime(NamedTuple):
     pull: float
     # How much a cluster's size counts against merging it.
     size_power: float
+    # Added to the price of a cluster.
+    surcharge: float
 
+
+class Grain(NamedTuple):
+    # The price of each unit of the count's log.
+    price: float
+    # What a silhouette is worth at any count, beside what it is worth for each unit of the log.
+    compactness: float
+    # A cluster is never merged while its separation from all others exceeds this.
+    distinct: float
+    # A newborn's separation times its surprise must reach this.
+    evidence: float
+
+
+GRAINS = {
+    "coarse": Grain(price=0.35, compactness=5.0, distinct=0.75, evidence=5.0),
+    "medium": Grain(price=0.21, compactness=4.0, distinct=0.6, evidence=3.2),
+    "fine": Grain(price=0.1, compactness=0.5, distinct=0.5, evidence=2.7),
+}
 
 # Regrouping
-# Where topics come and go, a cluster's size says little but how long it has been about.
-STEADY, EVOLVING = Regime(pull=0.3, size_power=1.0), Regime(pull=0.6, size_power=0.5)
+STEADY = Regime(pull=0.3, size_power=1.0, surcharge=0.0)
+# Where topics come and go, a cluster's size says little but how long it has been about, and each
+# burst of one topic looks like a topic of its own.
+EVOLVING = Regime(pull=0.9, size_power=0.4, surcharge=0.12)
 # A stream is steady unless neighbours arrive together this many times as often as by chance.
 STEADY_CROWDING = 1.6
 # Clusters are held with the whole pull once they rest on this many rows.
 FIRM_ROWS = 2_000
-# A cluster is never merged while its separation from all others exceeds this...
-DISTINCT = {"coarse": 0.75, "medium": 0.55, "fine": 0.45}
-# ...unless such clusters would take more than this share of a given count.
+# Distinct clusters may be merged if they would take more than this share of a given count.
 ROOM = 0.8
 
 # The count
@@ -107,13 +130,11 @@ ROOM = 0.8
 PIECES, PIECE_ROWS = 400, 4
 # A level's merit is the log of its modularity, plus this times its silhouette and its count's log.
 # Where points lie close, any cut has a fair silhouette, which then counts only if it is very clear.
-SILHOUETTE_WEIGHT, LOG_OFFSET, CLARITY = 1.75, 4.0, 0.3
-# The log of the count has a price, which is what granularity sets.
-CLUSTER_PRICE = {"coarse": 0.45, "medium": 0.21, "fine": 0.0}
-# So has a change in that log, which counts as at least this large.
+SILHOUETTE_WEIGHT, CLARITY = 1.75, 0.3
+# A change in the log of the count has a price, and counts as at least this large.
 CHANGE_PRICE, LEAST_CHANGE = 0.2, 0.1
 # So has falling short of a given count.
-SHORTFALL_PRICE = 0.15
+SHORTFALL_PRICE = 0.08
 # Below this silhouette, the best clusters are only slices of one cloud.
 LEAST_SILHOUETTE = 0.03
 
@@ -137,9 +158,7 @@ BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.88
 WILD_MATES = 0.95
 # They score at least this share of what is doubtful, and have at least this separation.
 BIRTH_SCORE, LEAST_SEPARATION = 0.7, 0.2
-# That separation times its surprise must reach this.
-EVIDENCE = {"coarse": 5.0, "medium": 3.2, "fine": 2.7}
-# Each row adds this, and more if they come close together, down to this span.
+# Each row adds this to their surprise, and more if they come close together, down to this span.
 ROW_SURPRISE, LEAST_SPAN = 0.4, 200
 # Rows count in full if they lie this share of a doubtful row's distance from their centre.
 VARIED = 0.35

@@ -57,7 +57,7 @@ def refit(
     distinct = labels[:0]
     if not is_afresh and (known := labels != NO_CLUSTER).any():
         found = fit_predictor(fusion, points[known], coverage[known], labels[known], rng)[1]
-        distinct = _distinct_clusters(found, tuned.DISTINCT[spec.granularity])
+        distinct = _distinct_clusters(found, tuned.GRAINS[spec.granularity].distinct)
     # The more rows the clusters rest on, the firmer they are held.
     inertia = 0 if is_afresh else min((core.refitted_at - core.began_at) / tuned.FIRM_ROWS, 1)
     goal = _goal(core.register, spec, distinct, inertia, training.may_evolve)
@@ -113,9 +113,9 @@ def _distinct_clusters(found: Prediction, least: float) -> np.ndarray:
 def _goal(
     register: Register, spec: ModelSpec, distinct: np.ndarray, inertia: float, may_evolve: bool
 ) -> Goal:
-    price = tuned.CLUSTER_PRICE[spec.granularity]
+    grain = tuned.GRAINS[spec.granularity]
     if spec.clusters == "auto":
-        return Goal(1, limits.CLUSTERS, distinct, price, inertia, may_evolve)
+        return Goal(1, limits.CLUSTERS, distinct, grain, inertia, may_evolve)
     # A cluster takes the place of no other while it is on probation, or distinct and dormant.
     newborn = np.setdiff1d(distinct, register.ids[~register.on_probation])
     absent = np.intersect1d(distinct, register.ids[~register.on_probation & register.dormant])
@@ -124,7 +124,7 @@ def _goal(
     most = len(np.union1d(spare, register.ids[register.on_probation])) if inertia else 0
     most = min(spec.clusters + most, limits.CLUSTERS)
     protected = distinct if len(distinct) < tuned.ROOM * most else spare
-    return Goal(fewest, most, protected, price, inertia, may_evolve)
+    return Goal(fewest, most, protected, grain, inertia, may_evolve)
 
 
 def _schedule(core: Core, spec: ModelSpec, is_still: bool, latest: np.ndarray) -> None:

@@ -74,7 +74,9 @@ def find_newborns(
     )
     arrivals = np.concatenate([block.rows.arrivals for block in core.pool])
     candidates = Candidates(points, coverage, scores, arrivals)
-    births = find_births(candidates, len(rows), core.fitted, tuned.EVIDENCE[spec.granularity])
+    births = find_births(
+        candidates, len(rows), core.fitted, tuned.GRAINS[spec.granularity].evidence
+    )
     if not (births := births[: max(limits.CLUSTERS - len(core.register.ids), 0)]):
         return []
     waiting = pool.join(core.pool)

@@ -26,7 +26,9 @@ class Levels:
         self._sampled_pieces = hierarchy.pieces[sample]
         self._cosines = (members @ points) @ points[sample].T
 
-    def best(self, counts: range, target: int, price: float, present: int, pull: float) -> int:
+    def best(
+        self, counts: range, target: int, grain: tuned.Grain, present: int, pull: float
+    ) -> int:
         """One of `counts`. It takes a clear gain to stay under `target` or to leave `present`."""
         low, high = max(counts[0], 2), min(counts[-1], self._hierarchy.size)
         if low >= high:
@@ -37,8 +39,8 @@ class Levels:
             silhouettes, modularities = np.array([self._scores(count) for count in tried]).T
             logs = np.log(tried)
             weights = self._sparsity + tuned.CLARITY * silhouettes**2
-            merits = np.log(modularities.clip(0.01)) - price * logs
-            merits += tuned.SILHOUETTE_WEIGHT * weights * silhouettes * (logs + tuned.LOG_OFFSET)
+            merits = np.log(modularities.clip(0.01)) - grain.price * logs
+            merits += tuned.SILHOUETTE_WEIGHT * weights * silhouettes * (logs + grain.compactness)
             change = np.abs(logs - np.log(present or 1)) + tuned.LEAST_CHANGE * (tried != present)
             merits -= tuned.CHANGE_PRICE * pull * change + tuned.SHORTFALL_PRICE * (tried < target)
             return int(tried[merits.argmax()]), silhouettes[merits.argmax()]

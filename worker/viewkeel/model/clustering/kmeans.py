@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from viewkeel.model import parameters as tuned
 from viewkeel.model.linalg import (
     SAME_POINT,
     cosine_to_rest,
     group_sums,
+    membership,
     renumbered,
     row_chunks,
     squared_lengths,
     unit_rows,
 )
 
-_DRAWS = 4
+_DRAWS, _VOTE_ROUNDS = 4, 5
 # Groups have settled once no more than this share of the points change sides.
 _SETTLED_SHARE = 0.002
 
@@ -43,6 +45,26 @@ def settled(points: np.ndarray, groups: np.ndarray, rounds: int, fewest: int = 1
         if moved <= _SETTLED_SHARE * len(points):
             break
     return groups
+
+
+def votes(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Unit rows, with a column for each group of several quick runs.
+
+    Many partitions have nearly the least error, and what they share is nearer the truth.
+    """
+    runs = [settled(points, _greedy(points, count, rng), _VOTE_ROUNDS) for _ in range(tuned.VOTES)]
+    return unit_rows(np.vstack([membership(groups).toarray() for groups in runs]).T.copy())
+
+
+def _greedy(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each point's nearest seed, where each seed is the best of a few draws (k-means++)."""
+    groups, costs = np.zeros(len(points), np.int64), 1 - points @ points[rng.integers(len(points))]
+    for group in range(1, count):
+        ladder = np.cumsum(costs.clip(SAME_POINT), dtype=np.float64)
+        offers = 1 - points[np.searchsorted(ladder, rng.random(_DRAWS) * ladder[-1])] @ points.T
+        best = offers[np.minimum(offers, costs).sum(axis=1).argmin()]
+        groups[best < costs], costs = group, np.minimum(best, costs)
+    return renumbered(groups)
 
 
 def _nearest_groups(points: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from viewkeel.model import parameters as tuned
 from viewkeel.model.clustering.count import Levels
 from viewkeel.model.clustering.graph import is_steady, nearest_neighbours, neighbour_graph, smoothed
 from viewkeel.model.clustering.hierarchy import Hierarchy
-from viewkeel.model.clustering.kmeans import seeded_groups, settled
+from viewkeel.model.clustering.kmeans import seeded_groups, settled, votes
 from viewkeel.model.clustering.spectral import plain_modes, walk_coordinates
 from viewkeel.model.linalg import group_means, originals, renumbered, unit_rows
 from viewkeel.model.types import NO_CLUSTER
@@ -23,7 +23,7 @@ class Goal:
     most: int
     # The labels that are merged with no other.
     protected: np.ndarray
-    price: float
+    grain: tuned.Grain
     # From 0 to 1: how firmly the present labels are held.
     inertia: float
     may_evolve: bool
@@ -68,25 +68,28 @@ def _groups(
         tree = hierarchy(_held(smooth, labels, pull), max(pieces, 2 * fewest), fewest)
         counts = range(fewest, goal.most + 1)
         levels = Levels(tree, points, graph, float(np.median(distances[few][:, -1])))
-        count = levels.best(counts, goal.fewest, goal.price, present, pull)
+        grain = goal.grain._replace(price=goal.grain.price + regime.surcharge)
+        count = levels.best(counts, goal.fewest, grain, present, pull)
     coordinates = smooth
     if steady and 1 < count <= tuned.MOST_MODES:
+        sparser = neighbour_graph(nearest[few], distances[few])
+        lowest = max(fewest, count // tuned.NEAR_COUNTS, 2)
+        near = range(lowest, min(count + _SPARE_PIECES, goal.most) + 1)
         # Beside a large cluster, a small one stands apart only on a sparse graph.
-        near = range(
-            max(fewest, count // tuned.NEAR_COUNTS, 2), min(count + _SPARE_PIECES, goal.most) + 1
-        )
-        if (modes := plain_modes(neighbour_graph(nearest[few], distances[few]), near, rng)) is None:
+        if (modes := plain_modes(sparser, near, rng)) is not None:
+            coordinates, count = modes, modes.shape[1]
+        else:
             modes = walk_coordinates(graph, count, rng)
             coordinates = unit_rows(np.hstack([modes, tuned.SMOOTH_WEIGHT * smooth]))
-        else:
-            coordinates, count = modes, modes.shape[1]
     held = _held(coordinates, labels, pull)
+    if steady and 1 < count <= tuned.MOST_VOTED:
+        held = unit_rows(np.hstack([votes(held, count, rng), tuned.UNVOTED_WEIGHT * held]))
     tree = hierarchy(held, 2 * count + _SPARE_PIECES, count)
     return settled(held, tree.level(count)[tree.pieces], _ROUNDS, min(count, tree.size))
 
 
 def _islands(labels: np.ndarray, protected: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-    """The protected label of each row, or -1. An unlabelled row goes with most of its neighbours."""
+    """The protected label of each row, or -1. An unlabelled row goes with its neighbours."""
     islands = np.where(np.isin(labels, protected), labels, NO_CLUSTER)
     around = np.sort(islands[nearest], axis=1)[:, nearest.shape[1] // 2]
     return np.where(labels == NO_CLUSTER, around, islands)
