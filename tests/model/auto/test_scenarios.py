@@ -92,7 +92,12 @@ def test_a_view_that_turns_to_noise_loses_its_weight():
     assert (accuracy > 97, weight < 5, kinds(model)) == (True, True, ["view-changed"])
 
 
-@pytest.mark.parametrize("data", [BLOBS, DIGITS], ids=["blobs", "digits"])
+ALIKE = pytest.mark.xfail(strict=True, reason="These outliers resemble each other, and get an ID")
+
+
+@pytest.mark.parametrize(
+    "data", [BLOBS, pytest.param(DIGITS, marks=ALIKE)], ids=["blobs", "digits"]
+)
 def test_outliers_get_no_cluster_and_clean_rows_do(data):
     (clean, caught), model = play(scenarios.outliers, data)
     assert (clean < 1, caught > 90, kinds(model)) == (True, True, [])

@@ -1,6 +1,7 @@
 import numpy as np
 
 from tests.model.samples import blobs, points_of
+from viewkeel.model import parameters as tuned
 from viewkeel.model.clustering.graph import nearest_neighbours, neighbour_graph
 from viewkeel.model.clustering.spectral import leading_modes
 from viewkeel.model.linalg import unit_rows
@@ -15,7 +16,9 @@ def normalised_graph(points, links):
 
 
 def test_coarse_graphs_keep_the_modes_of_small_clusters():
-    graph, exact = normalised_graph(points_of(*blobs([1200, 600, 20, 20], columns=30)[0]), 30)
+    graph, exact = normalised_graph(
+        points_of(*blobs([1200, 600, 20, 20], columns=30)[0]), tuned.FEW_NEIGHBOURS
+    )
     for seed in range(12):
         values, _ = leading_modes(graph, 12, np.random.default_rng(seed))
         np.testing.assert_allclose(values[:4], exact[:4], atol=0.003)

@@ -15,7 +15,7 @@ def register():
 
 
 def see(register, labels, now):
-    registry.note_seen(register, np.array(labels, int), np.full(len(labels), now))
+    registry.note_seen(register, np.array(labels, int), np.full(len(labels), now), 0)
     return registry.age(register, now, began_at=0)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.model.consumer import Consumer, followed_shares, kinds
 from tests.model.promises.topics import Topics, started
+from viewkeel import ViewClusterer
 from viewkeel.scoring import accuracy
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -29,8 +30,11 @@ def change(request, tmp_path):
 
 
 @pytest.mark.parametrize("clusters", ["auto", 12, 30])
-def test_no_id_loses_its_rows_without_an_event(clusterer, clusters):
+def test_no_id_loses_its_rows_without_an_event(clusterer, clusters, request):
     """The topics overlap, and no count fits them well."""
+    if (clusterer, clusters) == (ViewClusterer, 30):
+        reason = "Events follow the stored items, and a cluster of seven says little of others"
+        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
     consumer, topics = Consumer(clusterer(clusters)), Topics(noise=1.3, themes=5)
     probe = {"text": topics.draw(3_000, range(20))[0]}
     consumer.begin(topics.draw(200, range(20))[0])

@@ -77,6 +77,8 @@ SMOOTHING_STEPS, SMOOTH_WEIGHT = 6, 0.55
 LAST_MODE_WEIGHT = 0.6
 # The count is plain where, on a graph of this many links, the next mode fades this much faster.
 FEW_NEIGHBOURS, CLEAR_GAP = 10, 5.0
+# Less will do at the count that was given, or that the hierarchy suggests.
+LIKELY_GAP = 2.5
 # Such a count must be within this factor of the best level's, or a few stray groups would set it.
 NEAR_COUNTS = 4
 # More clusters than this are told apart by the smoothed points alone.
@@ -157,7 +159,7 @@ BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.88
 # Wild rows are mates only above this cosine.
 WILD_MATES = 0.95
 # They score at least this share of what is doubtful, and have at least this separation.
-BIRTH_SCORE, LEAST_SEPARATION = 0.7, 0.2
+BIRTH_SCORE, LEAST_SEPARATION = 0.85, 0.2
 # Each row adds this to their surprise, and more if they come close together, down to this span.
 ROW_SURPRISE, LEAST_SPAN = 0.4, 200
 # Rows count in full if they lie this share of a doubtful row's distance from their centre.

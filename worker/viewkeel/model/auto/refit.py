@@ -120,9 +120,10 @@ def _goal(
     newborn = np.setdiff1d(distinct, register.ids[~register.on_probation])
     absent = np.intersect1d(distinct, register.ids[~register.on_probation & register.dormant])
     spare = np.union1d(newborn, absent)
-    fewest = min(spec.clusters + len(newborn), limits.CLUSTERS)
-    most = len(np.union1d(spare, register.ids[register.on_probation])) if inertia else 0
-    most = min(spec.clusters + most, limits.CLUSTERS)
+    taken = min(int(np.count_nonzero(~register.on_probation)), spec.clusters)
+    aside = len(np.union1d(spare, register.ids[register.on_probation])) if inertia else 0
+    fewest = min(max(spec.clusters, taken + len(newborn)), limits.CLUSTERS)
+    most = min(max(fewest, taken + aside), limits.CLUSTERS)
     protected = distinct if len(distinct) < tuned.ROOM * most else spare
     return Goal(fewest, most, protected, grain, inertia, may_evolve)
 

@@ -37,7 +37,9 @@ def note_seen(core: Core, spec: ModelSpec, prediction: Prediction, arrivals: np.
     """A newborn follows its rows. It calls for a refit once it has grown, or claims a place."""
     register, labels = core.register, guesses(core, prediction)
     is_labelled = labels != NO_CLUSTER
-    has_lasted = registry.note_seen(register, labels[is_labelled], arrivals[is_labelled])
+    has_lasted = registry.note_seen(
+        register, labels[is_labelled], arrivals[is_labelled], core.began_at
+    )
     is_due = spec.clusters != "auto" and np.sum(~register.dormant) > spec.clusters
     # A small one can wait for the next refit.
     is_due &= np.any(has_lasted & (register.sizes >= tuned.GROWN_ROWS))

@@ -58,7 +58,11 @@ def _begin_anew(
 ) -> Exemplars:
     """Shelve the exemplars, and take down the earlier ones if the views are as they were then."""
     onset, kept, earlier = core.detector.onset, memory.exemplars, memory.shelved
-    fresh = exemplars.take(rows, np.flatnonzero(rows.arrivals >= onset))
+    since = np.flatnonzero(rows.arrivals >= onset)
+    # The alarm dates from a little before the change, when some rows still fitted the old clusters.
+    early = rows.labels[since[: len(since) // 2]]
+    fitted = np.flatnonzero((early != NO_CLUSTER) & (early < core.first_newborn))
+    fresh = exemplars.take(rows, since[fitted.max(initial=-1) + 1 :])
     fresh.labels[:] = NO_CLUSTER
     is_back = all(
         name in earlier.views and not are_unrelated(earlier.views[name], fresh.views[name], rng)

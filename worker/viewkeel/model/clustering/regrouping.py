@@ -76,7 +76,7 @@ def _groups(
         lowest = max(fewest, count // tuned.NEAR_COUNTS, 2)
         near = range(lowest, min(count + _SPARE_PIECES, goal.most) + 1)
         # Beside a large cluster, a small one stands apart only on a sparse graph.
-        if (modes := plain_modes(sparser, near, rng)) is not None:
+        if (modes := plain_modes(sparser, near, count, rng)) is not None:
             coordinates, count = modes, modes.shape[1]
         else:
             modes = walk_coordinates(graph, count, rng)

@@ -33,12 +33,13 @@ def walk_coordinates(graph: sparse.csr_array, count: int, rng: np.random.Generat
 
 
 def plain_modes(
-    graph: sparse.csr_array, counts: range, rng: np.random.Generator
+    graph: sparse.csr_array, counts: range, likely: int, rng: np.random.Generator
 ) -> np.ndarray | None:
     """A mode for each cluster, if the spectrum has a clear gap after one of `counts`."""
     values, modes = leading_modes(_normalised(graph), counts[-1] + 1, rng)
     fading = np.maximum(1 - values, 0) + _SLOWEST_FADING
-    clear = np.flatnonzero(fading[1:] > tuned.CLEAR_GAP * fading[:-1]) + 1
+    needed = np.where(np.arange(1, len(values)) == likely, tuned.LIKELY_GAP, tuned.CLEAR_GAP)
+    clear = np.flatnonzero(fading[1:] > needed * fading[:-1]) + 1
     return unit_rows(modes[:, : clear[-1]]) if len(clear) and clear[-1] >= counts[0] else None
 
 

@@ -15,6 +15,9 @@ from viewkeel.model.types import NO_CLUSTER
 # Gives a new ID to these rows, which may have been part of another, and returns its event.
 Namer = Callable[[np.ndarray, int | None], Event]
 
+# One row that changes sides is no bulk, however small its cluster.
+_FEWEST_MOVED = 2
+
 
 class Alignment(NamedTuple):
     labels: np.ndarray
@@ -70,4 +73,4 @@ def _bulk_moves(untold: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     order = np.argsort(untold, axis=0, kind="stable")
     with_smaller = np.empty_like(untold)
     np.put_along_axis(with_smaller, order, np.sort(untold, axis=0).cumsum(axis=0), axis=0)
-    return (with_smaller >= tuned.BULK * sizes) & (untold >= tuned.BIRTH_ROWS - 1)
+    return (with_smaller >= tuned.BULK * sizes) & (untold >= _FEWEST_MOVED)

@@ -37,11 +37,15 @@ def count(register: Register, labels: np.ndarray) -> np.ndarray:
     return np.bincount(places(register, labels[labels >= 0]), minlength=len(register.ids))
 
 
-def note_seen(register: Register, labels: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
+def note_seen(
+    register: Register, labels: np.ndarray, arrivals: np.ndarray, began_at: int
+) -> np.ndarray:
     """Marks the newborns that have now lasted: for long, or for most of a young stream's life."""
     np.maximum.at(register.last_arrival, places(register, labels), arrivals)
     life = register.last_arrival - register.born_at
-    has_lasted = register.on_probation & (life >= np.minimum(tuned.LASTING_ROWS, register.born_at))
+    has_lasted = register.on_probation & (
+        life >= np.minimum(tuned.LASTING_ROWS, register.born_at - began_at)
+    )
     register.on_probation &= ~has_lasted
     return has_lasted
 
