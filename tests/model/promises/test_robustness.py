@@ -10,6 +10,7 @@ from tests.model.samples import texts
 from viewkeel import BatchClusterer, ViewClusterer
 from viewkeel.errors import InputError
 from viewkeel.model import parameters as tuned
+from viewkeel.scoring import accuracy
 from viewkeel.state.packing import pack
 
 ODD_FORMS = {
@@ -56,6 +57,38 @@ def test_wild_rows_found_no_clusters(clusterer):
     rows[::3] = 1e3 * topics.rng.standard_cauchy(rows[::3].shape)
     consumer.learn(rows, size=200)
     assert len(consumer.live) == 8
+
+
+def test_a_view_seen_only_in_a_newborn_can_replace_the_others():
+    (consumer, text), image = started(rows=5_500), Topics(1)
+    consumer.learn({"text": text.of(20, 10), "image": image.of(20, 10)})
+    assert [event.kind for event in consumer.take_events()] == ["birth"]
+    rows, truth = image.draw(4_000)
+    assert accuracy(truth[-500:], consumer.learn({"image": rows}, size=500)[-500:]) > 0.95
+
+
+def test_a_topic_that_floods_a_small_table_gets_an_id():
+    consumer, topics = started(ViewClusterer, rows=200)
+    known = set(consumer.live)
+    labels = consumer.model.add_view(topics.of(20, 1_000), "text", ids=range(200, 1_200))[200:]
+    assert np.mean((labels != -1) & ~np.isin(labels, list(known))) > 0.95
+
+
+def test_one_item_sent_again_and_again_is_no_topic():
+    consumer, topics = started(ViewClusterer)
+    for _ in range(12):
+        consumer.learn(topics.of(20, 1), ["again"])
+    assert consumer.events == []
+
+
+def test_a_cluster_far_looser_than_the_others_keeps_its_rows_and_stays_awake():
+    rng, model = np.random.default_rng(0), BatchClusterer()
+    truth = rng.choice(6, 9_000, p=[0.19] * 5 + [0.05])
+    noise = np.where(truth == 5, 0.9, 0.4)[:, None] * rng.normal(size=(9_000, 64))
+    rows = rng.normal(size=(6, 64))[truth] + noise
+    labels = np.concatenate([model.partial_fit_predict(part) for part in np.split(rows, 18)])
+    assert np.mean(labels[-3_000:][truth[-3_000:] == 5] == -1) < 0.1
+    assert not any(cluster.dormant for cluster in model.clusters())
 
 
 def test_lasting_junk_does_not_refit_at_every_step(clusterer):

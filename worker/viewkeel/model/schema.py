@@ -58,6 +58,8 @@ class Predictor(Struct, kw_only=True):
     prototypes: np.ndarray
     labels: np.ndarray
     coverage: np.ndarray
+    # Added to the scores in a cluster that is so much looser than the others.
+    allowance: np.ndarray
     # The worst explained of the points that it was fitted on. What lies among them is not new.
     fringe: np.ndarray
     # The scores below which a row is poorly explained, and fits no cluster at all.

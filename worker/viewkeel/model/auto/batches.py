@@ -132,6 +132,7 @@ class AutoBatches(BatchModel, tag="auto-batches"):
         if names:
             self.drop_views(names)
         if learned:
+            self.memory.exemplars = exemplars.with_only(self.memory.exemplars, self.learned_widths)
             self.core.predictor, self.core.due_at = None, 0
         return [Event("view-retired", view=name) for name in learned]
 

@@ -52,8 +52,9 @@ def predict(predictor: Predictor, codes: Sequence[Code]) -> Prediction:
         nearest[chunk] = best.argmax(axis=1)
         scores[chunk], rivals[chunk] = _own_and_rival(best, nearest[chunk])
     covered = np.minimum(coverage / predictor.coverage[starts][nearest], 1)
+    scores = scores * covered + predictor.allowance[starts][nearest]
     labels = np.where(presence(codes).any(axis=1), ids[nearest], NO_CLUSTER)
-    return Prediction(points, coverage, labels, scores * covered, rivals * coverage)
+    return Prediction(points, coverage, labels, scores, rivals * coverage)
 
 
 def labelling(predictor: Predictor, prediction: Prediction) -> Labelling:
@@ -116,11 +117,15 @@ def fit_predictor(
     usual = group_means(coverage[:, None], clusters)[:, 0]
     scores *= np.minimum(coverage / usual[clusters], 1)
     doubt, floor = _thresholds(np.maximum(scores, rivals * coverage)[np.unique(originals(points))])
+    shortfall = doubt - group_means(scores[:, None], clusters)[:, 0]
+    allowance = shortfall.clip(0) * (np.bincount(clusters) >= tuned.GROWN_ROWS)
+    scores += allowance[clusters]
     predictor = Predictor(
         fusion=fusion,
         prototypes=prototypes,
         labels=ids[owners],
         coverage=usual[owners],
+        allowance=allowance[owners],
         fringe=points[np.argsort(scores)[: int(tuned.FRINGE_SHARE * len(scores))]],
         doubt=doubt,
         floor=floor,
@@ -136,6 +141,7 @@ def add_prototype(
     predictor.prototypes = np.vstack([predictor.prototypes, prototype])
     predictor.labels = np.append(predictor.labels, label)
     predictor.coverage = np.append(predictor.coverage, coverage.mean())
+    predictor.allowance = np.append(predictor.allowance, np.float32(0))
 
 
 def move_prototype(predictor: Predictor, label: int, size: int, points: np.ndarray) -> None:
@@ -151,7 +157,7 @@ def drop_expired(predictor: Predictor, ids: np.ndarray) -> None:
     nearest = (predictor.fringe @ predictor.prototypes.T).argmax(axis=1)
     predictor.fringe = predictor.fringe[kept[nearest]]
     predictor.prototypes, predictor.labels = predictor.prototypes[kept], predictor.labels[kept]
-    predictor.coverage = predictor.coverage[kept]
+    predictor.coverage, predictor.allowance = predictor.coverage[kept], predictor.allowance[kept]
 
 
 def _cells(points: np.ndarray, clusters: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -16,7 +16,7 @@ from viewkeel.model.embedding.fusion import embed
 from viewkeel.model.embedding.projection import encode
 from viewkeel.model.identity import naming
 from viewkeel.model.identity import register as registry
-from viewkeel.model.memory import exemplars, table
+from viewkeel.model.memory import exemplars, pool, table
 from viewkeel.model.memory.items import grown, match_items
 from viewkeel.model.outcome import ClusterSummary, Event, Figures, Labelling, Update
 from viewkeel.model.schema import Core, Layer
@@ -59,7 +59,11 @@ class AutoViews(ViewModel, kw_only=True, tag="auto-views"):
             table.store(layer, data, places)
         self.layers = [layer if old is known else old for old in self.layers]
         self.layers += [layer] * (known is None)
-        step = self._step(items, places, is_whole=len(ids) > tuned.YOUNG_GROWTH * others)
+        if len(ids) > tuned.YOUNG_GROWTH * others:
+            # So much is new that the present clusters have no claim.
+            self.core.refitted_for, self.core.pool = None, []
+            self.core.register.on_probation[:] = False
+        step = self._step(items, places, is_whole=not others)
         return self._listing(np.arange(len(items)), *step)
 
     def add_items(self, views: Views, ids: list[ItemId]) -> Update:
@@ -103,14 +107,15 @@ class AutoViews(ViewModel, kw_only=True, tag="auto-views"):
         arrivals = core.rows + np.arange(len(places))
         core.rows = len(items) if is_whole else core.rows + len(places)
         figures, events, newborns = Figures(cluster_sizes={}, view_weights={}), [], []
-        if is_whole:
-            core.refitted_for, core.pool = None, []
-            core.register.on_probation[:] = False
-        else:
+        if not is_whole:
             prediction = self._label(places)
             doubtful = watching.observe(core, prediction, arrivals)
             watching.note_seen(core, self.spec, prediction, arrivals)
             ids = [items[place] for place in places.tolist()]
+            # An item that is sent again waits only as it now is.
+            core.pool = [
+                pool.without(block, np.isin(block.rows.labels, places)) for block in core.pool
+            ]
             rows = exemplars.exemplars_of({}, ids, places, arrivals, doubtful)
             newborns = watching.find_newborns(core, self.spec, rows, prediction, doubtful)
         founders = [newborn.rows.labels for newborn in newborns]

@@ -23,6 +23,10 @@ def take(block: Unexplained, rows: np.ndarray) -> Unexplained:
     return Unexplained(some, block.points[rows], block.coverage[rows], block.scores[rows])
 
 
+def without(block: Unexplained, is_dropped: np.ndarray) -> Unexplained:
+    return take(block, np.flatnonzero(~is_dropped)) if is_dropped.any() else block
+
+
 def add(pool: list[Unexplained], block: Unexplained) -> None:
     """A full pool lets half go."""
     if sum(map(len, pool)) + len(block) > tuned.POOL_ROWS and pool:
