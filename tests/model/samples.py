@@ -54,5 +54,13 @@ def grouped(points, clusters, labels=None):
     fewest, most = (1, limits.CLUSTERS) if clusters == "auto" else (clusters, clusters)
     grain = tuned.GRAINS["medium"]
     labels = np.full(len(points), -1) if labels is None else labels
-    goal = Goal(fewest, most, labels[:0], grain, inertia=float(labels.max() >= 0), may_evolve=False)
+    goal = Goal(
+        fewest,
+        most,
+        labels[:0],
+        labels[:0],
+        grain,
+        inertia=float(labels.max() >= 0),
+        may_evolve=False,
+    )
     return regroup(points, labels, goal, np.random.default_rng(0))

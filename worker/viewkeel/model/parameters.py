@@ -110,9 +110,9 @@ class Grain(NamedTuple):
 
 
 GRAINS = {
-    "coarse": Grain(price=0.35, compactness=5.0, distinct=0.75, evidence=5.0),
-    "medium": Grain(price=0.21, compactness=4.0, distinct=0.6, evidence=3.2),
-    "fine": Grain(price=0.1, compactness=0.5, distinct=0.5, evidence=2.7),
+    "coarse": Grain(price=0.35, compactness=5.0, distinct=0.75, evidence=4.0),
+    "medium": Grain(price=0.2, compactness=3.0, distinct=0.6, evidence=2.5),
+    "fine": Grain(price=0.1, compactness=0.5, distinct=0.5, evidence=2.2),
 }
 
 # Regrouping
@@ -160,14 +160,14 @@ BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.88
 WILD_MATES = 0.95
 # They score at least this share of what is doubtful, and have at least this separation.
 BIRTH_SCORE, LEAST_SEPARATION = 0.85, 0.2
-# Each row adds this to their surprise, and more if they come close together, down to this span.
-ROW_SURPRISE, LEAST_SPAN = 0.4, 200
+# Rows that come closer together than this are no more surprising.
+LEAST_SPAN = 200
 # Rows count in full if they lie this share of a doubtful row's distance from their centre.
 VARIED = 0.35
 # Within this share they are as good as copies.
 COPIES = 0.1
 # It is no news if it lies past this share of its distance from the worst explained exemplars.
-FAMILIAR, FRINGE_SHARE = 0.72, 0.25
+FAMILIAR, FRINGE_SHARE = 0.78, 0.25
 
 # Refits
 # A stream is refitted whenever it has grown by this share, until it has this many rows.

@@ -60,7 +60,7 @@ def refit(
         distinct = _distinct_clusters(found, tuned.GRAINS[spec.granularity].distinct)
     # The more rows the clusters rest on, the firmer they are held.
     inertia = 0 if is_afresh else min((core.refitted_at - core.began_at) / tuned.FIRM_ROWS, 1)
-    goal = _goal(core.register, spec, distinct, inertia, training.may_evolve)
+    goal = _goal(core.register, spec, labels, distinct, inertia, training.may_evolve)
     alignment = align(
         core.register, training.announced[tame], labels, regroup(points, labels, goal, rng), name
     )
@@ -111,21 +111,27 @@ def _distinct_clusters(found: Prediction, least: float) -> np.ndarray:
 
 
 def _goal(
-    register: Register, spec: ModelSpec, distinct: np.ndarray, inertia: float, may_evolve: bool
+    register: Register,
+    spec: ModelSpec,
+    labels: np.ndarray,
+    distinct: np.ndarray,
+    inertia: float,
+    may_evolve: bool,
 ) -> Goal:
+    """`labels` may include those of newborns that have no ID yet."""
     grain = tuned.GRAINS[spec.granularity]
+    proven, asleep = register.ids[~register.on_probation], register.ids[register.dormant]
+    newborn = np.setdiff1d(labels, np.r_[NO_CLUSTER, proven, np.setdiff1d(asleep, distinct)])
+    newborn = newborn if inertia else newborn[:0]
     if spec.clusters == "auto":
-        return Goal(1, limits.CLUSTERS, distinct, grain, inertia, may_evolve)
+        return Goal(1, limits.CLUSTERS, distinct, newborn, grain, inertia, may_evolve)
     # A cluster takes the place of no other while it is on probation, or distinct and dormant.
-    newborn = np.setdiff1d(distinct, register.ids[~register.on_probation])
-    absent = np.intersect1d(distinct, register.ids[~register.on_probation & register.dormant])
-    spare = np.union1d(newborn, absent)
-    taken = min(int(np.count_nonzero(~register.on_probation)), spec.clusters)
-    aside = len(np.union1d(spare, register.ids[register.on_probation])) if inertia else 0
+    spare = np.union1d(newborn, np.intersect1d(distinct, asleep))
+    taken = min(len(proven), spec.clusters)
     fewest = min(max(spec.clusters, taken + len(newborn)), limits.CLUSTERS)
-    most = min(max(fewest, taken + aside), limits.CLUSTERS)
-    protected = distinct if len(distinct) < tuned.ROOM * most else spare
-    return Goal(fewest, most, protected, grain, inertia, may_evolve)
+    most = min(max(fewest, taken + len(spare)), limits.CLUSTERS)
+    protected = distinct if len(distinct) < tuned.ROOM * most else np.intersect1d(distinct, spare)
+    return Goal(fewest, most, protected, newborn, grain, inertia, may_evolve)
 
 
 def _schedule(core: Core, spec: ModelSpec, is_still: bool, latest: np.ndarray) -> None:

@@ -49,7 +49,7 @@ def find_births(
         is_topic = own >= tuned.BIRTH_SCORE * predictor.doubt and apart >= tuned.LEAST_SEPARATION
         if (
             is_topic
-            and apart * variety * _surprise(arrivals[members]) >= needed
+            and apart * variety * _surprise(arrivals[members], apart) >= needed
             and not _is_familiar(points[members], own, predictor.fringe)
         ):
             births.append(rows[members])
@@ -63,7 +63,7 @@ def separation(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
 
 def cohesion(points: np.ndarray) -> np.ndarray:
     """The mean cosine of a group's rows to its centre."""
-    return np.linalg.norm(points.mean(axis=0), keepdims=True)
+    return np.linalg.norm(points.mean(axis=0), axis=0)
 
 
 def are_copies(scores: np.ndarray, predictor: Predictor) -> np.ndarray:
@@ -78,11 +78,11 @@ def _is_familiar(members: np.ndarray, own: float, fringe: np.ndarray) -> bool:
     return bool(len(others) and 1 - own > tuned.FAMILIAR * (1 - cosines[others].mean()))
 
 
-def _surprise(arrivals: np.ndarray) -> float:
-    """It grows with the rows, and faster if they came close together after a long absence."""
+def _surprise(arrivals: np.ndarray, apart: np.ndarray) -> float:
+    """It grows with the rows: faster if they lie far out, or came in a rush after none had."""
     span = np.ptp(arrivals) + len(arrivals)
     crowding = np.log1p(min(arrivals.min(), tuned.EXEMPLARS) / max(span, tuned.LEAST_SPAN))
-    return (len(arrivals) - 1) * (tuned.ROW_SURPRISE + crowding)
+    return float((len(arrivals) - 1) * (apart**2 + crowding))
 
 
 def _cosines_to(points: np.ndarray, members: np.ndarray) -> np.ndarray:

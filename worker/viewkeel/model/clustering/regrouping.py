@@ -23,6 +23,8 @@ class Goal:
     most: int
     # The labels that are merged with no other.
     protected: np.ndarray
+    # So are these in a steady stream, where births are rare and seldom just a part of a topic.
+    newborn: np.ndarray
     grain: tuned.Grain
     # From 0 to 1: how firmly the present labels are held.
     inertia: float
@@ -51,8 +53,9 @@ def _groups(
     graph = neighbour_graph(nearest, distances)
     few = np.s_[:, : tuned.FEW_NEIGHBOURS]
     smooth = smoothed(points, graph)
-    islands = _islands(labels, goal.protected, nearest[few])
     steady = not goal.may_evolve or is_steady(graph)
+    protected = np.union1d(goal.protected, goal.newborn) if steady else goal.protected
+    islands = _islands(labels, protected, nearest[few])
     regime = tuned.STEADY if steady else tuned.EVOLVING
     pull = regime.pull * goal.inertia
 
