@@ -1,9 +1,12 @@
 """Connections that work, and the cause that is named of those that do not."""
 
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
 
 from deploy.processes import LOOPBACK, Process
 from tests.support.commands import error_of
@@ -11,7 +14,9 @@ from tests.support.items import CLUSTERS, batches, views
 from tests.support.secured.broker import PASSWORD, USER
 from tests.support.secured.checks import last_words
 from viewkeel import BatchClusterer
+from viewkeel.adapters.kafka.topics import Topics
 from viewkeel.client import StreamProducer
+from viewkeel.config import Settings
 from viewkeel.errors import BrokerError, SettingsError
 
 PROTOCOL = "security.protocol"
@@ -110,3 +115,20 @@ def test_the_group_protocol_does_not_follow_the_clients_default(topics, start_wo
     start_worker(module=module, clusters=CLUSTERS, partitions=1, warmup_wait=0).wait_ready()
     topics.send("s", *batches(range(200)))
     topics.wait_for_labels(200)
+
+
+def test_a_pause_at_the_start_does_not_use_up_the_time_to_connect(topics, monkeypatch):
+    monkeypatch.setattr("viewkeel.adapters.kafka.topics._CONNECT_SECONDS", 3)
+    ask, pauses = AdminClient.list_topics, [3.5]
+
+    def ask_after_a_pause(admin, **options):
+        if not pauses:
+            return ask(admin, **options)
+        time.sleep(pauses.pop())
+        raise KafkaException(KafkaError(KafkaError._TRANSPORT))
+
+    topics.create("input", 2)
+    monkeypatch.setattr(AdminClient, "list_topics", ask_after_a_pause)
+    settings = Settings(bootstrap_servers=topics.bootstrap_servers, topic_prefix=topics.prefix)
+    assert Topics(settings).partitions_of("input") == 2
+    assert not pauses

@@ -34,6 +34,7 @@ ACCEPT_HINT = (
     "to go on from what is there now, with the models kept, run once with --accept-input-change"
 )
 
+_ATTEMPT_SECONDS = 2
 _CONNECT_SECONDS = 15.0
 _RETRY_SECONDS = 0.1
 # The all-zero UUID is what a broker gives that keeps no topic ids. Commit records may hold it.
@@ -105,14 +106,17 @@ class Topics:
 
     def _metadata(self) -> ClusterMetadata:
         """Being the first call, this is where a wrong address, protocol or login shows."""
-        deadline = time.monotonic() + _CONNECT_SECONDS
+        waited = 0.0
         while True:
+            began = time.monotonic()
             try:
-                found = self._admin.list_topics(timeout=2)
+                found = self._admin.list_topics(timeout=_ATTEMPT_SECONDS)
             except KafkaException as error:
                 self._admin.poll(0)
                 cause = self._diagnosis.cause(error.args[0])
-                if cause.is_certain or time.monotonic() > deadline:
+                # Time for which the process was paused was no chance to connect.
+                waited += min(time.monotonic() - began, _ATTEMPT_SECONDS)
+                if cause.is_certain or waited >= _CONNECT_SECONDS:
                     servers = self._settings.bootstrap_servers
                     raise BrokerError(f"cannot use Kafka at {servers}: {cause.text}") from None
             else:
