@@ -124,7 +124,7 @@ def strained():
     """A class has just been born, rows wait for others like them, and a refit is on its way."""
     items, model = Items(), create_model("batches", ModelSpec(3))
     learn(model, items, 2, 600)
-    learn(model, items, 1, 30, classes=(3,))
+    learn(model, items, 2, 30, classes=(3,))
     assert model.core.register.on_probation.any()
     assert model.core.pool
     assert model.core.detector.excess

@@ -110,6 +110,15 @@ def test_a_swapped_encoder_is_named_and_swapping_back_revives_the_old_ids(cluste
     assert np.mean(consumer.model.predict({"text": probe}) == before) > 0.95
 
 
+@pytest.mark.parametrize("size", [10, 500])
+def test_a_shift_so_large_that_all_rows_look_alike_is_followed(size):
+    consumer, topics = started(rows=6_000)
+    probe = topics.draw(500)[0]
+    before = consumer.model.predict({"text": probe})
+    consumer.learn(topics.draw(500)[0] + 3, size=size)
+    assert np.mean(consumer.model.predict({"text": probe + 3}) == before) > 0.95
+
+
 def test_one_swapped_encoder_of_two_is_learned_anew_under_the_same_ids():
     consumer, source = Consumer(BatchClusterer()), TwoViews()
     consumer.begin(source.draw(2_000), size=500)

@@ -164,7 +164,7 @@ BIRTH_SCORE, LEAST_SEPARATION = 0.85, 0.2
 LEAST_SPAN = 200
 # Rows count in full if they lie this share of a doubtful row's distance from their centre.
 VARIED = 0.35
-# Within this share they are as good as copies.
+# Rows with this share of the usual spread are as good as copies.
 COPIES = 0.1
 # It is no news if it lies past this share of its distance from the worst explained exemplars.
 FAMILIAR, FRINGE_SHARE = 0.78, 0.25

@@ -155,6 +155,9 @@ class AutoBatches(BatchModel, tag="auto-batches"):
             doubtful = watching.observe(core, prediction, arrivals)
             rows = copy_of(doubtful)
             newborns = watching.find_newborns(core, self.spec, rows, prediction, doubtful)
+            # A flood of near copies is explained by its birth, and is no cause to refit the rest.
+            copies = (born for born in newborns if known_views.are_copies(memory, born.rows.views))
+            detector.excuse(core.detector, sum(map(len, copies)))
         if self._expects_refit():
             most = max(exemplars.capacity(self._count, known), self.minimum_rows)
             rows = copy_of(usable[sample_rows(len(usable), most, self.rng())])

@@ -6,7 +6,7 @@ from viewkeel import limits
 from viewkeel.model import parameters as tuned
 from viewkeel.model.auto.prediction import Prediction, add_prototype, move_prototype
 from viewkeel.model.change import detector
-from viewkeel.model.change.births import Candidates, are_copies, cohesion, find_births
+from viewkeel.model.change.births import Candidates, find_births
 from viewkeel.model.identity import register as registry
 from viewkeel.model.identity.naming import announce
 from viewkeel.model.memory import exemplars, pool
@@ -20,7 +20,8 @@ def observe(core: Core, prediction: Prediction, arrivals: np.ndarray) -> np.ndar
     """Show new rows to the drift detector. Returns those that may belong to a new topic."""
     is_legible = prediction.nearest != NO_CLUSTER
     is_doubtful = is_legible & (prediction.scores < core.fitted.doubt)
-    is_news = is_doubtful | _outgrow_newborns(core, prediction)
+    # A newborn's one prototype is a stopgap, so its rows call for a refit too.
+    is_news = is_doubtful | (prediction.nearest >= core.first_newborn)
     news = np.where(prediction.scores < core.fitted.floor, tuned.OUTLIER_WEIGHT, is_news)
     detector.observe(core.detector, news[is_legible], arrivals[is_legible])
     rows = np.flatnonzero(is_doubtful)
@@ -42,7 +43,7 @@ def note_seen(core: Core, spec: ModelSpec, prediction: Prediction, arrivals: np.
     is_due = spec.clusters != "auto" and np.sum(~register.dormant) > spec.clusters
     # A small one can wait for the next refit.
     is_due &= np.any(has_lasted & (register.sizes >= tuned.GROWN_ROWS))
-    is_varied = _outgrow_newborns(core, prediction)
+    is_varied = 1 - prediction.scores > tuned.COPIES * (1 - core.fitted.doubt)
     # Its first rows are those furthest from the other clusters, and so not typical.
     for label in np.unique(labels[labels >= core.first_newborn]).tolist():
         size = max(int(register.sizes[registry.places(register, label)]), tuned.BIRTH_ROWS)
@@ -84,11 +85,7 @@ def find_newborns(
         return []
     waiting = pool.join(core.pool)
     core.pool = [pool.take(waiting, np.setdiff1d(np.arange(len(waiting)), np.concatenate(births)))]
-    newborns = [pool.take(waiting, members) for members in births]
-    # A flood of near copies is explained by its birth, and is no cause to refit the rest.
-    copies = sum(len(born) for born in newborns if are_copies(cohesion(born.points), core.fitted))
-    core.detector.excess = max(core.detector.excess - tuned.OUTLIER_WEIGHT * copies, 0.0)
-    return newborns
+    return [pool.take(waiting, members) for members in births]
 
 
 def adopt(core: Core, step: int, newborn: Unexplained) -> Event:
@@ -98,8 +95,3 @@ def adopt(core: Core, step: int, newborn: Unexplained) -> Event:
     rows.labels = np.full(len(rows), label)
     add_prototype(core.fitted, label, newborn.points, newborn.coverage)
     return announce(label, None, newborn.points, exemplars.ids_of(rows))
-
-
-def _outgrow_newborns(core: Core, prediction: Prediction) -> np.ndarray:
-    """A newborn's one prototype is a stopgap, unless its rows are all but the same."""
-    return (prediction.nearest >= core.first_newborn) & ~are_copies(prediction.scores, core.fitted)

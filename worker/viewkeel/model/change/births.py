@@ -61,15 +61,6 @@ def separation(own: np.ndarray, rival: np.ndarray) -> np.ndarray:
     return 1 - np.maximum(rival, 0) / np.maximum(own, TINY)
 
 
-def cohesion(points: np.ndarray) -> np.ndarray:
-    """The mean cosine of a group's rows to its centre."""
-    return np.linalg.norm(points.mean(axis=0), axis=0)
-
-
-def are_copies(scores: np.ndarray, predictor: Predictor) -> np.ndarray:
-    return 1 - scores < tuned.COPIES * (1 - predictor.doubt)
-
-
 def _is_familiar(members: np.ndarray, own: float, fringe: np.ndarray) -> bool:
     """Whether the group's centre is about as near to a few remembered rows as to its own."""
     cosines = fringe @ unit_rows(members.sum(axis=0, keepdims=True))[0]

@@ -21,6 +21,11 @@ def observe(detector: DriftDetector, news: np.ndarray, arrivals: np.ndarray) -> 
     detector.tolerated = min(detector.tolerated, detector.rate)
 
 
+def excuse(detector: DriftDetector, outliers: int) -> None:
+    """Take back so many rows, which have found an explanation."""
+    detector.excess = max(detector.excess - tuned.OUTLIER_WEIGHT * outliers, 0.0)
+
+
 def is_suspicious(detector: DriftDetector) -> bool:
     return detector.excess > tuned.ALARM / 4
 

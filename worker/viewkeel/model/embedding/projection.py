@@ -74,6 +74,13 @@ def legible_rows(projection: Projection, data: Matrix) -> np.ndarray:
     return present_rows(data if projection.kept is None else _counts(data))
 
 
+def spread(projection: Projection, data: Matrix) -> float:
+    """The variance of some rows, against that of the rows which the projection was fitted on."""
+    if projection.kept is not None or not projection.residual_gain:
+        return float(project(projection, data).values.var(axis=0).sum())
+    return projection.residual_gain * float(_scaled(projection, data)[0].var(0, np.float64).sum())
+
+
 def fit_projection(data: Matrix, rng: np.random.Generator) -> Projection:
     """Dense and sparse forms of one view give the same projection."""
     rows = np.flatnonzero(present_rows(data))

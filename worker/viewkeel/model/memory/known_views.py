@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from viewkeel.model import parameters as tuned
-from viewkeel.model.embedding.projection import Code, encode, fit_projection
+from viewkeel.model.embedding.projection import Code, encode, fit_projection, spread
 from viewkeel.model.matrices import present_rows
 from viewkeel.model.memory import exemplars
 from viewkeel.model.schema import BatchMemory, KnownView, Projection
@@ -28,6 +28,15 @@ def fit_projections(memory: BatchMemory, views: Views, rng: np.random.Generator)
 def codes_of(memory: BatchMemory, views: Views, rows: int) -> list[Code]:
     learned = projections(memory).items()
     return [encode(own, views.get(name), rows, len(own.gains)) for name, own in learned]
+
+
+def are_copies(memory: BatchMemory, views: Views) -> bool:
+    """Judged on the rows as they came: from far off, the codes of any rows look alike."""
+    return all(
+        spread(own, views[name]) < tuned.COPIES
+        for name, own in projections(memory).items()
+        if name in views
+    )
 
 
 def note_views(memory: BatchMemory, views: Views, now: int) -> np.ndarray:
