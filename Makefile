@@ -1,8 +1,9 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 PORT ?= 9092
 VENV := .venv
 BIN := $(VENV)/bin
-COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version $(VERSION) --no-header --no-annotate
 
 # Use the system's certificates, as pip does.
 export UV_SYSTEM_CERTS ?= true

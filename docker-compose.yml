@@ -13,7 +13,7 @@ x-health: &health { interval: 10s, timeout: 10s, retries: 6, start_period: 30s }
 
 services:
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]

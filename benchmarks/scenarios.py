@@ -146,7 +146,9 @@ def slow_drift(trial: Trial) -> dict[str, float]:
 
 def sudden_shift(trial: Trial) -> dict[str, float]:
     offsets = [2 * trial.noise_like(view, 1) for view in trial.data.views]
-    accuracy = trial.accuracy_under(lambda views, _: list(map(np.add, views, offsets)), 6)
+    accuracy = trial.accuracy_under(
+        lambda views, _: list(map(np.add, views, offsets, strict=True)), 6
+    )
     return {"Sudden shift: accuracy": accuracy}
 
 

@@ -1,4 +1,4 @@
-FROM python:3.11.13-slim-bookworm
+FROM python:3.14.8-slim
 
 WORKDIR /opt/viewkeel
 COPY requirements/run.txt requirements/run.txt

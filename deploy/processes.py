@@ -9,9 +9,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parent.parent
 LOOPBACK = "127.0.0.1"
@@ -40,7 +37,7 @@ def free_ports(count: int) -> list[int]:
     return list(ports)
 
 
-def wait_until(
+def wait_until[T](
     condition: Callable[[], T | None], what: str, timeout: float = 60, pause: float = 0.05
 ) -> T:
     """The first true value of `condition()`."""
@@ -64,7 +61,7 @@ def until_interrupted() -> Iterator[None]:
 class Process:
     """A command that can be started many times, with all its output appended to `log_path`."""
 
-    _child: "subprocess.Popen[bytes] | None" = None
+    _child: subprocess.Popen[bytes] | None = None
 
     def __init__(
         self, command: Sequence[object], log_path: Path, env: Mapping[str, str] | None = None
@@ -88,7 +85,7 @@ class Process:
             )
 
     @property
-    def child(self) -> "subprocess.Popen[bytes]":
+    def child(self) -> subprocess.Popen[bytes]:
         if self._child is None:
             raise RuntimeError(f"{self.command[0]} has not been started")
         return self._child
@@ -123,7 +120,7 @@ class Process:
         """0 for a process that has ended. It needs Linux."""
         try:
             pages = Path(f"/proc/{self.child.pid}/statm").read_text().split()[1]
-        except (FileNotFoundError, ProcessLookupError):
+        except FileNotFoundError, ProcessLookupError:
             return 0
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
@@ -133,7 +130,7 @@ class Process:
     def log_tail(self) -> str:
         return "\n".join(self.log().splitlines()[-LOG_TAIL_LINES:])
 
-    def wait_for(self, condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
+    def wait_for[T](self, condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
         """As `wait_until`, but it fails at once, and shows the log, if the process ends."""
 
         def check() -> T | None:

@@ -46,13 +46,13 @@ class LabelledSet:
     def classes(self) -> int:
         return len(np.unique(self.truth))
 
-    def take(self, rows: np.ndarray | slice) -> "LabelledSet":
+    def take(self, rows: np.ndarray | slice) -> LabelledSet:
         return replace(self, views=[view[rows] for view in self.views], truth=self.truth[rows])
 
-    def shuffled(self, seed: int, rows: int | None = None) -> "LabelledSet":
+    def shuffled(self, seed: int, rows: int | None = None) -> LabelledSet:
         return self.take(np.random.default_rng(seed).permutation(len(self))[:rows])
 
-    def sorted_by_class(self) -> "LabelledSet":
+    def sorted_by_class(self) -> LabelledSet:
         return self.take(np.argsort(self.truth, kind="stable"))
 
     def batches(self, count: int | None = None) -> list[list[np.ndarray]]:

@@ -70,7 +70,7 @@ PROPERTIES = {
 def fetch_jars() -> Path:
     """The folder of Kafka's jars, which Maven fills once for each version of pom.xml."""
     if absent := [program for program in PROGRAMS if not shutil.which(program)]:
-        raise SystemExit(f"A local Kafka needs Java 17+ and Maven; {absent[0]} is not on the PATH.")
+        raise SystemExit(f"A local Kafka needs Java 25 and Maven; {absent[0]} is not on the PATH.")
     jars = CACHE / hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:

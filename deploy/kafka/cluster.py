@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from confluent_kafka import ElectionType, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from deploy.kafka.broker import Node
 from deploy.processes import LOOPBACK, free_ports, wait_until
-
-T = TypeVar("T")
 
 NODE_IDS = (1, 2, 3)
 CALL_SECONDS = 5
@@ -103,13 +101,13 @@ class Cluster:
         first = Producer(self._settings | {"transactional.id": "first-producer"})
         first.init_transactions(SETTLE_SECONDS)
 
-    def _ask(self, question: Callable[[AdminClient], T | None], what: str) -> T:
+    def _ask[T](self, question: Callable[[AdminClient], T | None], what: str) -> T:
         """The first true answer. Each try has a new client, which remembers no old leader."""
 
         def answer() -> T | None:
             try:
                 return question(AdminClient(self._settings))
-            except (KafkaException, ConnectionError):
+            except KafkaException, ConnectionError:
                 return None
 
         return wait_until(answer, what, SETTLE_SECONDS, pause=0.3)

@@ -40,7 +40,7 @@ class Audit:
     broken_lineages: list[str]
     accuracy: dict[str, float]
 
-    def problems(self, undisturbed: "Audit") -> list[str]:
+    def problems(self, undisturbed: Audit) -> list[str]:
         faulty = {"lost": self.lost, "doubled": self.doubled, "with a wrong outcome": self.wrong}
         found = [
             f"{len(rows):,} rows {what}, such as {rows[:EXAMPLES]}"

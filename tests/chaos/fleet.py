@@ -43,7 +43,7 @@ class Fleet:
         self.members: list[Worker] = []
         self.problems: list[str] = []
 
-    def __enter__(self) -> "Fleet":
+    def __enter__(self) -> Fleet:
         self.add(self.workers[VETERAN])
         self.workers[VETERAN].wait_ready()
         return self

@@ -40,7 +40,7 @@ def fused(views, weights=None):
     """The views' fusion and their codes."""
     rng = np.random.default_rng(0)
     projections = [fit_projection(view, rng) for view in views]
-    codes = list(map(project, projections, views))
+    codes = list(map(project, projections, views, strict=True))
     structure = [projection.structure for projection in projections]
     return fit_fusion(codes, structure, weights or [None] * len(views)), codes
 

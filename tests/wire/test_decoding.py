@@ -94,7 +94,7 @@ def test_two_wrong_messages_do_not_make_a_right_block():
         batch_message([1], {"a": np.zeros((1, limits.DENSE_COLUMNS + 1))}),
         VIEW | {"total_rows": limits.VIEW_ROWS + 1},
         b"\x82\xa4type\xa5batch\xa3ids\xdd\xff\xff\xff\xff",
-        b"\x82\xa3ids" + b"\x91" * 100_000,
+        b"\x82\xa3ids" + b"\x91" * 1_000_000,
     ],
     ids=["id", "views", "shape", "columns", "view rows", "claimed length", "nesting"],
 )

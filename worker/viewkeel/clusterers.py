@@ -6,7 +6,7 @@ from functools import wraps
 from os import PathLike
 from pathlib import Path
 from secrets import randbits
-from typing import Any, ClassVar, Generic, Literal, ParamSpec, Self, TypeVar, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import msgspec
 import numpy as np
@@ -25,15 +25,13 @@ from viewkeel.model.threads import blas_threads_at_most
 from viewkeel.model.types import ItemId, Matrix, Mode
 from viewkeel.state.snapshot import Snapshot
 
-ModelType = TypeVar("ModelType", bound=Model)
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
 # The settings that scikit-learn has names for.
 _ARGUMENTS = {"clusters": "n_clusters", "seed": "random_state"}
 
 
-def _within_cpu_limit(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def _within_cpu_limit[**Arguments, Result](
+    method: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """The process is the caller's, so its threads are limited for the call alone."""
 
     @wraps(method)
@@ -44,7 +42,7 @@ def _within_cpu_limit(method: Callable[Arguments, Result]) -> Callable[Arguments
     return limited
 
 
-class _Clusterer(Generic[ModelType]):
+class _Clusterer[ModelType: Model]:
     """Attributes that end in an underscore tell of the latest learning step.
 
     `views` is a dict of 2-D arrays, data frames or sparse matrices with a row for each item; or a

@@ -30,7 +30,7 @@ class InputError(ViewkeelError, ValueError):
         # For a dead letter, where the usual remedy for the reason would not do.
         self.remedy = remedy
 
-    def detached(self) -> "InputError":
+    def detached(self) -> InputError:
         """A copy to keep. The traceback would hold every caller's data, in a cycle."""
         return InputError(str(self), self.reason, self.remedy)
 

@@ -18,7 +18,7 @@ def thread_limit(cgroup: Path = _CGROUP) -> int | None:
     for names in _QUOTA_FILES:
         try:
             quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             continue  # The other version of cgroups, or the quota "max".
         if quota > 0:
             return max(1, quota // period)

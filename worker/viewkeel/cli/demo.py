@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from viewkeel.adapters.replay.results import Step
     from viewkeel.model.types import Mode
 
-_INTRODUCTIONS: "dict[Mode, str]" = {
+_INTRODUCTIONS: dict[Mode, str] = {
     "batches": "new digits keep coming, and each is labelled at once",
     "views": "one more view of the same digits comes, and all are labelled anew",
 }
@@ -44,12 +44,12 @@ def command(settings: Settings, stream: str, rate: float) -> None:
         _run(dataset, mode)
 
 
-def _run(dataset: "Dataset", mode: "Mode") -> None:
+def _run(dataset: Dataset, mode: Mode) -> None:
     from viewkeel.adapters.replay.demo.restart import run_with_restart
     from viewkeel.adapters.replay.summary import summarise
     from viewkeel.adapters.report.text import overall_line, step_line
 
-    def show(steps: "list[Step]") -> None:
+    def show(steps: list[Step]) -> None:
         for step in steps:
             click.echo(step_line(step))
 

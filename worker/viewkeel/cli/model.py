@@ -110,7 +110,7 @@ def reset(settings: Settings, stream: str | None, pattern: str | None, dry_run: 
 
 
 @contextmanager
-def _operator(settings: Settings) -> Iterator["Operator"]:
+def _operator(settings: Settings) -> Iterator[Operator]:
     from confluent_kafka import KafkaException
 
     from viewkeel.adapters.kafka.store.operator import Operator

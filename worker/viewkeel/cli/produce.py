@@ -29,7 +29,7 @@ def command(
     layout: Layout,
     settings: Settings,
     stream: str,
-    mode: "Mode",
+    mode: Mode,
     shuffle: bool,
     rate: float | None,
 ) -> None:
@@ -52,7 +52,7 @@ def command(
     click.echo(f"Sent {total:,} rows in {producer.messages:,} messages to stream {stream!r}.")
 
 
-def producer_for(settings: Settings, stream: str) -> "StreamProducer":
+def producer_for(settings: Settings, stream: str) -> StreamProducer:
     from viewkeel.client import StreamProducer
 
     return StreamProducer(

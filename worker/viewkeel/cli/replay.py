@@ -77,7 +77,7 @@ def command(
     files: tuple[Path, ...],
     layout: Layout,
     settings: Settings,
-    mode: "Mode | None",
+    mode: Mode | None,
     stream: str | None,
     shuffle: bool,
     out: Path | None,
@@ -125,7 +125,7 @@ def command(
     _require_scores(summary.scores or {}, fail_below)
 
 
-def _watch(replay: "Replay", *, quietly: bool) -> None:
+def _watch(replay: Replay, *, quietly: bool) -> None:
     from viewkeel.adapters.report.terminal import progress
     from viewkeel.adapters.report.text import step_line
 

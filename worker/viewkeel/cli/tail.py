@@ -30,7 +30,7 @@ def command(
     *,
     settings: Settings,
     stream: str | None,
-    topic: "Kind | None",
+    topic: Kind | None,
     as_json: bool,
     new: bool,
     until_end: bool,

@@ -1,6 +1,6 @@
 """Which model serves each mode and method, and the check of its settings."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 
@@ -13,7 +13,7 @@ from viewkeel.model.papers.rtsc.model import Rtsc
 from viewkeel.model.spec import Method, ModelSpec
 from viewkeel.model.types import Mode
 
-AnyModel: TypeAlias = AutoBatches | AutoViews | Rtsc | Emimc
+type AnyModel = AutoBatches | AutoViews | Rtsc | Emimc
 
 MODELS: dict[tuple[Mode, Method], type[AnyModel]] = {
     ("batches", "auto"): AutoBatches,

@@ -45,11 +45,11 @@ class Delivery:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def __getitem__(self, which: slice) -> "Delivery":
+    def __getitem__(self, which: slice) -> Delivery:
         columns = (self.keys[which], self.values[which], self.headers[which], self.offsets[which])
         return Delivery(*columns, self.produced, self.produced_at)
 
-    def select(self, places: Sequence[int]) -> "Delivery":
+    def select(self, places: Sequence[int]) -> Delivery:
         columns: list[Any] = [self.keys, self.values, self.headers, self.offsets]
         keys, values, headers, offsets = ([column[at] for at in places] for column in columns)
         return Delivery(keys, values, headers, offsets, self.produced, self.produced_at)

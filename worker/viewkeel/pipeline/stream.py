@@ -47,7 +47,7 @@ class Stream:
         self.in_hand: list[Rows] = []
 
     @classmethod
-    def restore(cls, snapshot: Snapshot, settings: Settings, arrivals: Arrivals) -> "Stream":
+    def restore(cls, snapshot: Snapshot, settings: Settings, arrivals: Arrivals) -> Stream:
         manifest, model = snapshot.manifest, snapshot.model()
         # The model acts on a change in its next step, so it is committed with what it causes.
         model.spec = present_spec(manifest, settings)

@@ -73,7 +73,7 @@ class Snapshot:
         waiting: Sequence[Rows] = (),
         applied: Applied | None = None,
         unlearned_since: float | None = None,
-    ) -> "Snapshot":
+    ) -> Snapshot:
         chunks: dict[bytes, Part] = {}
         manifest = Manifest(
             stream=stream,
@@ -91,7 +91,7 @@ class Snapshot:
         return cls(manifest, chunks)
 
     @classmethod
-    def assemble(cls, manifest: Manifest, contents: Sequence[Part]) -> "Snapshot":
+    def assemble(cls, manifest: Manifest, contents: Sequence[Part]) -> Snapshot:
         """A snapshot from stored chunks, each checked against the manifest."""
         chunks = {xxh3_128_digest(content): content for content in contents}
         if not chunks.keys() >= set(manifest.digests):

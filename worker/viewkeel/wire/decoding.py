@@ -57,7 +57,7 @@ def readable_ids(value: bytes | None) -> list[ItemId]:
             ids = msgspec.json.decode(_without_nan(value), type=_WithIds).ids
         else:
             ids = msgspec.msgpack.decode(value, type=_WithIds).ids
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
     return ids if _fit_64_bits(ids) else []
 
@@ -79,7 +79,7 @@ def decode(
     try:
         if max(map(len, values)) <= limits.MESSAGE_BYTES:
             return _decode_together(list(map(_PARSERS[form], values)), offsets, produced)
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         pass  # Taking them one by one finds which is bad, and why.
     pairs = zip(values, offsets, strict=True)
     return (_decode_one(value, form, offset, produced) for value, offset in pairs)

@@ -59,7 +59,7 @@ class Rows(msgspec.Struct, frozen=True, kw_only=True):
         """Roughly the bytes that these rows hold in memory."""
         return _BYTES_A_ROW * len(self) + sum(map(_bytes_of, self.views.values()))
 
-    def select(self, which: slice | np.ndarray) -> "Rows":
+    def select(self, which: slice | np.ndarray) -> Rows:
         ids = self.ids[which] if isinstance(which, slice) else [self.ids[i] for i in which.tolist()]
         views = {name: matrix[which] for name, matrix in self.views.items()}
         return msgspec.structs.replace(self, ids=ids, views=views, offsets=self.offsets[which])

@@ -25,7 +25,7 @@ class View:
     origin: str = ""
 
     @classmethod
-    def whole(cls, data: DiskArray | Matrix, origin: str = "") -> "View":
+    def whole(cls, data: DiskArray | Matrix, origin: str = "") -> View:
         return cls(data, np.arange(data.shape[0]), origin)
 
     @property
@@ -36,7 +36,7 @@ class View:
     def present(self) -> np.ndarray:
         return self.rows != ABSENT
 
-    def rearranged(self, items: np.ndarray) -> "View":
+    def rearranged(self, items: np.ndarray) -> View:
         """The view of the given items, of which some may be ABSENT."""
         return replace(self, rows=np.where(items == ABSENT, ABSENT, self.rows[items]))
 

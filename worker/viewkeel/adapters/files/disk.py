@@ -29,7 +29,7 @@ class DiskArray:
         weakref.finalize(self, file.close)
 
     @classmethod
-    def temporary(cls) -> "DiskArray":
+    def temporary(cls) -> DiskArray:
         """An empty array to append to. Its file has no name, so even a kill leaves nothing."""
         return cls(tempfile.TemporaryFile(), (0, 0), np.dtype(np.float32))
 

@@ -151,6 +151,6 @@ def _integers_if_all(texts: np.ndarray) -> np.ndarray:
         digits = np.array(list(map(_as_digits, texts.tolist())), TEXT)
     try:
         integers = digits.astype(np.int64)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return texts
     return integers if (integers.astype(TEXT) == digits).all() else texts

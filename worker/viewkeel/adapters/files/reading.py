@@ -42,7 +42,7 @@ def read_dataset(paths: Sequence[Path], layout: Layout | None = None) -> Dataset
         raise InputError(f"{paths[0]} has no items")
     joined = "" if len(parts) == 1 else " joined by " + _join_key(parts)
     describe = partial(_describe, has_truth=dataset.truth is not None)
-    files = " | ".join(map(describe, sources, all_roles, parts))
+    files = " | ".join(map(describe, sources, all_roles, parts, strict=True))
     classes = "" if dataset.truth is None else f" of {dataset.truth.max() + 1:,} classes"
     line = f"Read {len(dataset):,} items{classes}{joined} from {files}"
     return replace(dataset, description="".join(c if c.isprintable() else " " for c in line))

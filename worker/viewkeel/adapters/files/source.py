@@ -25,7 +25,7 @@ class Field:
     serial: bool = False
 
     @classmethod
-    def of_numbers(cls, name: str, values: np.ndarray) -> "Field":
+    def of_numbers(cls, name: str, values: np.ndarray) -> Field:
         values = values[np.isfinite(values)]
         if not len(values):
             return cls(name, "empty")

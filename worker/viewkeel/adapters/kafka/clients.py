@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient
@@ -14,7 +14,6 @@ from viewkeel.config import Settings
 from viewkeel.errors import BrokerError, SettingsError
 
 Config = Mapping[str, Any]
-_Client = TypeVar("_Client")
 
 CALL_TIMEOUT = 30.0
 
@@ -137,7 +136,7 @@ def headers_of(message: Message) -> Any:
     """None if a header's name is not UTF-8, which the client cannot hand over."""
     try:
         return message.headers()
-    except (SystemError, UnicodeDecodeError):
+    except SystemError, UnicodeDecodeError:
         return None
 
 
@@ -150,9 +149,9 @@ def is_permanent(error: KafkaError) -> bool:
     return error.code() in _PERMANENT
 
 
-def _build(
-    kind: Callable[..., _Client], settings: Settings, own: Config, member: bool = False
-) -> _Client:
+def _build[Client](
+    kind: Callable[..., Client], settings: Settings, own: Config, member: bool = False
+) -> Client:
     settings.require("bootstrap_servers")
     if fixed := sorted(_FIXED & settings.kafka.keys()):
         raise SettingsError(f"viewkeel sets the Kafka setting {fixed[0]} itself")

@@ -6,14 +6,12 @@ move little data simply time out soon. The others wait long, unless a broker has
 
 import time
 from collections.abc import Callable, Set
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.clients import CALL_TIMEOUT
-
-_Answer = TypeVar("_Answer")
 
 BULK_CLIENT: dict[str, Any] = {
     "topic.metadata.refresh.interval.ms": 2_000,
@@ -58,7 +56,7 @@ class Patience:
         if is_suspect and time.monotonic() > max(left_at, waiting_since) + _GRACE_SECONDS:
             raise clients.failure(KafkaError._TRANSPORT, "a broker has left the cluster")
 
-    def ask(self, question: Callable[[float], _Answer]) -> _Answer:
+    def ask[Answer](self, question: Callable[[float], Answer]) -> Answer:
         """In short attempts, since each goes to the broker that led when it began."""
         began, timeout = time.monotonic(), _ATTEMPT_SECONDS
         while True:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -10,8 +10,6 @@ from viewkeel.errors import Reason
 from viewkeel.model.outcome import EventKind
 from viewkeel.model.types import Mode
 from viewkeel.pipeline.observer import CommitResult, Stage
-
-Metric = TypeVar("Metric", Counter, Gauge, Histogram)
 
 PREFIX = "viewkeel_"
 SECONDS = (0.001, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
@@ -122,7 +120,7 @@ class Catalogue:
         self.stream_drift = gauge("drift_ratio", "Drift of the last step")
         self.view_weight = gauge("view_weight_ratio", "A view's share of the weight", "view")
 
-    def _add(
+    def _add[Metric: (Counter, Gauge, Histogram)](
         self, kind: type[Metric], name: str, meaning: str, *labels: str, **options: Any
     ) -> Metric:
         metric = kind(PREFIX + name, meaning, labels, registry=self.registry, **options)

@@ -31,7 +31,7 @@ class Replay:
         self._identity = identity
         self._journal = ReplayJournal()
 
-    def run(self, *, commit_each_step: bool = False) -> Generator[Progress, None, None]:
+    def run(self, *, commit_each_step: bool = False) -> Generator[Progress]:
         """`results` holds what has been committed so far."""
         feed = self.feed
         with self._on_disk():

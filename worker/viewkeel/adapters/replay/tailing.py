@@ -20,7 +20,7 @@ _TOPIC_CHECK_SECONDS = 0.5
 
 def follow(
     settings: Settings, kind: Kind, stream: str | None, *, new: bool, until_end: bool
-) -> Generator[Recorded, None, None]:
+) -> Generator[Recorded]:
     name, key = topic(settings, kind), None if stream is None else stream.encode()
     unfinished = set(range(_partition_count(settings, kind, wait=not until_end)))
     start = OFFSET_END if new else OFFSET_BEGINNING

@@ -31,7 +31,7 @@ def _inert(text: str) -> str:
 def as_label_rows(message: Recorded) -> str:
     try:
         found = _DECODERS[format_of(message.headers)].decode(message.value or b"", type=Labels)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return as_json(message)
     start = f"{printable(found.stream)}\t{found.step}"
     rows = zip(found.ids, found.labels, found.confidence, strict=False)

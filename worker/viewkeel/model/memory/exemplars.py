@@ -1,7 +1,6 @@
 """Raw rows that a model keeps, in order of arrival."""
 
 from collections.abc import Callable, Iterable, Sequence, Sized
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -12,8 +11,6 @@ from viewkeel.model.matrices import present_rows, smaller_form, stack_rows
 from viewkeel.model.precision import as_float32, far_origin
 from viewkeel.model.schema import Exemplars
 from viewkeel.model.types import NO_CLUSTER, ItemId, Views
-
-_Block = TypeVar("_Block", bound=Sized)
 
 
 def exemplars_of(
@@ -65,7 +62,9 @@ def compacted(exemplars: Exemplars) -> Exemplars:
     return msgspec.structs.replace(exemplars, views=views)
 
 
-def append(blocks: list[_Block], block: _Block, merge: Callable[[list[_Block]], _Block]) -> None:
+def append[Block: Sized](
+    blocks: list[Block], block: Block, merge: Callable[[list[Block]], Block]
+) -> None:
     """Blocks merge like a binary counter's digits, so the large ones stay as they were stored."""
     blocks.append(block)
     while len(blocks) > 1 and 2 * len(blocks[-1]) > len(blocks[-2]):

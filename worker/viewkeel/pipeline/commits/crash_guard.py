@@ -56,7 +56,7 @@ class CrashGuard:
             self.span, self._watch_until = _WIDEST_SPAN, position + _SEARCH_DISTANCE
 
     @classmethod
-    def off(cls) -> "CrashGuard":
+    def off(cls) -> CrashGuard:
         """For input that someone is watching, such as a replay."""
         guard = cls(Suspicion(), 0)
         guard._has_begun = True

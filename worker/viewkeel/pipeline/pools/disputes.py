@@ -7,12 +7,10 @@ theirs, since a `views` stream takes them too.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from viewkeel.model.types import ItemId, Mode
 from viewkeel.wire.rows import Rows
-
-_Choice = TypeVar("_Choice")
 
 
 class Majority(NamedTuple):
@@ -53,8 +51,8 @@ def _side_of(piece: Rows, whole_at: dict[tuple[str, int], int]) -> Mode:
     return "views" if follows_views else piece.mode
 
 
-def _winner(votes: Iterable[tuple[_Choice, int]]) -> _Choice:
-    tally: Counter[_Choice] = Counter()
+def _winner[Choice](votes: Iterable[tuple[Choice, int]]) -> Choice:
+    tally: Counter[Choice] = Counter()
     for choice, rows in votes:
         tally[choice] += rows
     return tally.most_common(1)[0][0]

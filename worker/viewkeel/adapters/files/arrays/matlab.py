@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from multiprocessing import Process
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,8 @@ def _require_no_crash(path: Path) -> None:
         start = file.read(HEADER_BYTES + 1)
     if start.startswith(b"MATLAB 7.3") or start[HEADER_BYTES:] == COMPRESSED:
         return
-    trial = Process(target=_try_reading, args=(path,), daemon=True)
+    # A fork server would run the main module again, and take that one's failure for a crash.
+    trial = get_context("fork").Process(target=_try_reading, args=(path,), daemon=True)
     trial.start()
     trial.join()
     if trial.exitcode:

@@ -39,7 +39,7 @@ class Delimited(Table):
         self._names = self._column_names(header, dialect.usual_width(rows))
         self._decimal = layout.decimal or dialect.find_decimal(path, rows)
         columns = zip_longest(*(row.cells for row in rows), fillvalue="")
-        self.fields = list(map(field_of_texts, self._names, columns))
+        self.fields = list(map(field_of_texts, self._names, columns, strict=False))
         self._block_bytes = max(BLOCK_BYTES, 4 * max(map(len, lines)))
         self.notes = [
             f"{DELIMITER_NAMES.get(self._delimiter, repr(self._delimiter))}-separated",

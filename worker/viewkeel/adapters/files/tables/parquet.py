@@ -23,7 +23,7 @@ class Parquet(Table):
         if first is None:
             raise InputError(f"{path} has no rows")
         self._block_rows = max(1, BLOCK_BYTES * len(first) // max(first.nbytes, len(first) * 64))
-        self.fields = list(map(field_of_column, first.column_names, first.columns))
+        self.fields = list(map(field_of_column, first.column_names, first.columns, strict=True))
 
     def blocks(self, keys: list[str], features: list[str]) -> Iterator[pa.Table]:
         return self._read(self._block_rows, keys + features)

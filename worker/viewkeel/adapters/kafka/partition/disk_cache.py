@@ -46,7 +46,7 @@ class DiskCache:
             self.wait()
         try:
             snapshot = read_checkpoint(checkpoint_path(self._folder, manifest.stream)).snapshot
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except (StateError, OSError) as error:
             _log.warning("checkpoint unusable", stream=manifest.stream, cause=str(error))

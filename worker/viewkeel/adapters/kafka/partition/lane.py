@@ -52,7 +52,7 @@ TakeOver = Callable[[Tenure], AbstractContextManager[tuple[Source, BaseLoop]]]
 
 class Lane(threading.Thread):
     def __init__(
-        self, partition: int, take_over: TakeOver, observer: Observer, previous: "Lane | None"
+        self, partition: int, take_over: TakeOver, observer: Observer, previous: Lane | None
     ) -> None:
         super().__init__(name=f"partition-{partition}", daemon=True)
         self.partition = partition
@@ -125,7 +125,7 @@ class Lane(threading.Thread):
     def _work_guarded(self, source: Source, loop: BaseLoop) -> None:
         try:
             self._work(source, loop)
-        except (KafkaException, ViewkeelError):
+        except KafkaException, ViewkeelError:
             raise
         except Exception:
             self._log.exception("a step failed; returning to the committed state")

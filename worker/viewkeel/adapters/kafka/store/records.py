@@ -1,7 +1,5 @@
 """The records of the commits topic, which are the authority on what has been done."""
 
-from typing import TypeVar
-
 import msgspec
 
 from viewkeel.errors import StateError
@@ -53,7 +51,6 @@ class StreamRecord(_Versioned, frozen=True):
         return dict(zip(self.manifest.digests, self.offsets, strict=True))
 
 
-_Record = TypeVar("_Record", Progress, StreamRecord, Bookmark)
 _DOCUMENTS: dict[type, Document] = {
     Progress: "progress",
     StreamRecord: "stream",
@@ -61,7 +58,9 @@ _DOCUMENTS: dict[type, Document] = {
 }
 
 
-def decode_record(value: bytes, kind: type[_Record], source: str) -> _Record:
+def decode_record[Record: (Progress, StreamRecord, Bookmark)](
+    value: bytes, kind: type[Record], source: str
+) -> Record:
     try:
         stored = msgspec.msgpack.decode(value)
         version = msgspec.convert(stored, _Versioned).version

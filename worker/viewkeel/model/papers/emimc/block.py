@@ -21,7 +21,7 @@ class Round:
     # A, 2 alpha / mu, and P (eq. 19).
     basis: np.ndarray
     pull: float
-    turn: np.ndarray | None = None
+    turn: np.ndarray
     # None where consolidation takes nothing away.
     remove: Remover | None = None
 

@@ -118,10 +118,10 @@ def _for_all_rows(
     few: Block, inverse: np.ndarray, data: np.ndarray, memory: Memory
 ) -> tuple[np.ndarray, list[Block]]:
     """Z, and the blocks that share it, as they would be had every row taken part so far."""
-    to_codes, to_multiplier, to_history = (
-        None if part is None else (inverse @ part).astype(np.float32)
-        for part in (few.codes, few.multiplier, few.history_multiplier)
-    )
+    to_codes = (inverse @ few.codes).astype(np.float32)
+    to_multiplier = (inverse @ few.multiplier).astype(np.float32)
+    removed = few.history_multiplier
+    to_history = None if removed is None else (inverse @ removed).astype(np.float32)
     codes, multiplier = np.empty((len(data), few.codes.shape[1]), np.float32), np.empty_like(data)
     blocks = []
     for span in _spans(data):
@@ -155,6 +155,7 @@ def _next_round(state: Iterate, options: EmimcOptions) -> Round:
         shrinks=penalty > LINEAR_PENALTY,
         basis=basis.astype(dtype),
         pull=2 * alpha / penalty,
+        turn=np.eye(len(basis), dtype=dtype),
     )
     if np.ndim(sums.with_previous):
         this.turn = nearest_orthonormal(sums.with_previous).astype(dtype)

@@ -16,7 +16,7 @@ class Anchors(msgspec.Struct):
     labels: np.ndarray
 
     @classmethod
-    def of(cls, graph: Graph, sample_labels: np.ndarray) -> "Anchors":
+    def of(cls, graph: Graph, sample_labels: np.ndarray) -> Anchors:
         labels = sample_labels[graph.links.argmax(axis=0)]
         return cls(
             graph.anchors, graph.view_weights, np.where(graph.links.any(axis=0), labels, NO_CLUSTER)
@@ -32,7 +32,7 @@ class Anchors(msgspec.Struct):
         present = np.array([view.any(axis=1) for view in views]) & (self.view_weights > 0)[:, None]
         whole = self._vote(blend(projected, present, self.view_weights), present.max(axis=0))
         if by_view:
-            answers = zip(names, map(self._vote, projected, present), strict=True)
+            answers = zip(names, map(self._vote, projected, present, strict=True), strict=True)
             whole.by_view = {name: answer.labels for name, answer in answers}
         return whole
 

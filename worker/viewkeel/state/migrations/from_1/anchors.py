@@ -26,7 +26,7 @@ class Anchors(NamedTuple):
     labels: np.ndarray
 
     @classmethod
-    def of(cls, labeller: Stored) -> "Anchors":
+    def of(cls, labeller: Stored) -> Anchors:
         """In order of their IDs, and each once: a small cluster repeated its own."""
         points, ids = labeller["anchors"]["points"][:, :-1], labeller["ids"]
         labels = np.repeat(ids, len(points) // len(ids))
