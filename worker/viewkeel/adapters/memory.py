@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ _M_ARENA_MAX = -8
 _RESIDENT = Path("/proc/self/statm")
 # A busy partition frees and takes again about this much, which is not worth giving back.
 _LEAST_GROWTH = 192 * 2**20
+# What a refit or a takeover has freed is not held for longer than this.
+_TRIM_SECONDS = 5.0
 
 
 def default_budget_mb() -> int:
@@ -55,16 +58,13 @@ class Trimmer:
     def __init__(self, budget: int) -> None:
         self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
         self._growth = max(budget // 4, _LEAST_GROWTH)
-        self._due_at = budget + self._growth
+        self._due_size, self._due_time = budget + self._growth, time.monotonic() + _TRIM_SECONDS
 
-    def trim_if_grown(self) -> None:
-        if self._trim and _resident_bytes() > self._due_at:
-            self.trim()
-
-    def trim(self) -> None:
-        if self._trim:
+    def trim_if_due(self) -> None:
+        if self._trim and (time.monotonic() > self._due_time or _resident_bytes() > self._due_size):
             self._trim(0)
-            self._due_at = _resident_bytes() + self._growth
+            self._due_size = _resident_bytes() + self._growth
+            self._due_time = time.monotonic() + _TRIM_SECONDS
 
 
 def _resident_bytes() -> int:

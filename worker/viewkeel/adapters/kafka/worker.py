@@ -82,7 +82,7 @@ class Worker:
         collected_at, trimmer = time.monotonic(), Trimmer(budget_bytes(self._settings))
         while not stop.is_set():
             self._poll(member)
-            trimmer.trim_if_grown()
+            trimmer.trim_if_due()
             # A read-only worker's offsets are its only record, and are in its transactions.
             if not self._settings.read_only:
                 self._offsets.send_due(member, _positions(self._assigned_lanes()))
@@ -93,7 +93,6 @@ class Worker:
                     raise self._explained(failure)
             if time.monotonic() - collected_at >= _COLLECTION_SECONDS:
                 gc.collect()
-                trimmer.trim()
                 collected_at = time.monotonic()
 
     def _leave(self, member: Consumer) -> None:
