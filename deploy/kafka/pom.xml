@@ -13,6 +13,18 @@
       <artifactId>kafka_2.13</artifactId>
       <version>4.4.0</version>
     </dependency>
+    <!-- For the tests, which set a quota. What that takes comes with the broker. -->
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-tools</artifactId>
+      <version>4.4.0</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>

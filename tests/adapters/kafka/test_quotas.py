@@ -7,8 +7,8 @@ import pytest
 from deploy.kafka.broker import fetch_jars
 from tests.support.items import assert_labelled_once, wide_slices
 
-# Python's client cannot set a quota, and Java's own tool is in the broker's jars.
-QUOTA_TOOL = "kafka.admin.ConfigCommand"
+# Python's client cannot set a quota, so Kafka's own tool does.
+QUOTA_TOOL = "org.apache.kafka.tools.ConfigCommand"
 
 
 @pytest.mark.slow
