@@ -7,12 +7,14 @@ from msgspec import inspect
 from viewkeel.adapters.kafka.store.records import Bookmark, Progress, StreamRecord
 from viewkeel.model.catalogue import AnyModel
 from viewkeel.state.migrations import FORMAT_VERSION
+from viewkeel.state.snapshot import Applied
 from viewkeel.wire.rows import Rows
 
 PINNED = Path(__file__).with_name(f"schema-{FORMAT_VERSION}.txt")
 ROOTS = {
     "model": AnyModel,
     "waiting": list[Rows],
+    "applied": Applied,
     "progress": Progress,
     "bookmark": Bookmark,
     "stream": StreamRecord,

@@ -25,8 +25,20 @@ _WAITING_INLINE_BYTES = 128 * 1024
 
 # For each part, the digests of its chunks.
 Layout = list[list[bytes]]
-# By the name of a view that was applied, a fingerprint of each of its slices, in order.
-Applied = dict[str, np.ndarray]
+
+
+class Sendings(msgspec.Struct, frozen=True):
+    """What is remembered of a view that was applied, to tell its next sending from the last."""
+
+    # Of each recent sending, the latest last: a fingerprint of each of its slices, in order.
+    fingerprints: list[np.ndarray]
+    # Of the latest, by the producer's clock: when it ended, and its longest pause.
+    ended: float
+    longest_pause: float
+
+
+# By the view's name.
+Applied = dict[str, Sendings]
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,75 +1,146 @@
 """The slices of one sending of a view.
 
-A slice that is a copy of one already applied may be a stray, or a part of the view that has not
-changed. So it only stands in: it counts once the sending has ended without anything newer.
+Two kinds of slice only stand in: they count once the sending has ended without anything newer.
+
+- A copy of one already applied may be a stray, or a part of the view that has not changed.
+- A leftover may be the rest of the last sending. If that one was whole across a long pause, and
+  more slices came straight after it, it was probably made whole by older slices. Joining its rest
+  to the next sending would pass the shift on for ever.
 """
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64
 
 from viewkeel.errors import InputError
-from viewkeel.model.types import ItemId, Matrix
+from viewkeel.model.types import ItemId
+from viewkeel.pipeline.pools.sendings import message_bounds
+from viewkeel.state.snapshot import Sendings
 from viewkeel.wire.rows import Rows, stack
 
 _SMALL_SLICE_BYTES = 64 * 1024
+# Small slices are stored as one, with one time, so they must be too close to hide a pause.
+_STACKED_SECONDS = 0.5
 # A sending has ended after a silence of this many times its longest pause, and of some seconds:
 # few if its copies are where they were the last time, as those of an unchanged part would be.
 _SILENCE_PER_PAUSE = 3
-_SILENCE_IN_ORDER, _SILENCE_OUT_OF_ORDER = 2.0, 15.0
+_SHORT_SILENCE, _LONG_SILENCE = 2.0, 15.0
+
+
+class Outdone(NamedTuple):
+    """Rows that have given way to newer ones, and are owed dead letters."""
+
+    copies: list[Rows]
+    earlier: list[Rows]
 
 
 class Assembly:
-    def __init__(self, first: Rows) -> None:
+    def __init__(self, first: Rows, before: Sendings | None) -> None:
         (self.name,) = first.views
         self.width, self.total_rows = first.widths[self.name], first.total_rows or 0
         self.fresh: list[Rows] = []
         self.copies: list[Rows] = []
+        self.leftovers: list[Rows] = []
+        # Each id is in the first of these whose kind of slice has it.
         self._ids: set[ItemId] = set()
-        # The ids that only copies have.
-        self._stand_ins: set[ItemId] = set()
+        self._copied_ids: set[ItemId] = set()
+        self._leftover_ids: set[ItemId] = set()
         self._messages = 0
-        self.is_in_order = True
+        self._are_copies_in_order = True
         self.size = 0
         self.last_slice_at, self.last_offset = 0.0, -1
         # Pauses go by the producer's clock, since a backlog arrives all at once.
         self._last_produced, self._longest_pause = first.produced, 0.0
+        # The offset of the first slice after the latest pause that may have parted two sendings.
+        self._resumed_at = -1
+        self._may_be_left_over = False
+        if before and before.longest_pause >= _silence_after(gap := first.produced - before.ended):
+            self._may_be_left_over, self._longest_pause = True, gap
         # How many of the fresh slices have been in a snapshot, and so must keep their bytes.
         self._stored = 0
 
     @property
     def rows(self) -> int:
-        return len(self._ids) + len(self._stand_ins)
+        return len(self._ids) + len(self._copied_ids) + len(self._leftover_ids)
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether all that stands in looks like an unchanged part."""
+        return self._are_copies_in_order and not self._leftover_ids
 
     @property
     def is_whole(self) -> bool:
-        is_unchanged = self.is_in_order and len(self._stand_ins) == self.total_rows
+        is_unchanged = self.is_in_order and len(self._copied_ids) == self.total_rows
         return is_unchanged or len(self._ids) == self.total_rows
 
     @property
     def is_covered(self) -> bool:
-        """Whole, if the copies are counted."""
+        """Whole, if the slices that stand in are counted."""
         return self.rows == self.total_rows
 
     @property
     def closing_silence(self) -> float:
-        least = _SILENCE_IN_ORDER if self.is_in_order else _SILENCE_OUT_OF_ORDER
-        return max(least, _SILENCE_PER_PAUSE * self._longest_pause)
+        least = _SHORT_SILENCE if self.is_in_order else _LONG_SILENCE
+        return _silence_after(self._longest_pause, least)
 
     def pause_before(self, rows: Rows) -> float:
         return rows.produced - self._last_produced
 
-    def is_improved_by(self, rows: Rows) -> bool:
+    def is_improved_by(self, rows: Rows, *, is_copy: bool) -> bool:
+        if is_copy:
+            return not self._leftover_ids.isdisjoint(rows.ids)
         return not self._ids.issuperset(rows.ids)
 
     def add(self, rows: Rows, now: float, old_place: int | None) -> None:
         """A copy has an `old_place`: its number among the slices that were applied."""
+        pause = self.pause_before(rows)
+        if self._may_be_left_over and pause >= _silence_after(self._longest_pause):
+            self._leave_over()
+            self._place(rows, old_place)
+        else:
+            self._place(rows, old_place)
+            self._longest_pause = max(self._longest_pause, pause)
+        if pause >= _SHORT_SILENCE:
+            self._resumed_at = int(rows.offsets[0])
+        self._last_produced, self.last_slice_at = rows.produced, now
+        self.last_offset = max(self.last_offset, int(rows.offsets[-1]))
+        self._messages += len(message_bounds(rows)) - 1
+        self.size += rows.size
+
+    def drop_outdone(self) -> Outdone:
+        """Keep only each id's best row. One that is repeated with no pause just counts once."""
+        if len(self._ids) == self.total_rows:
+            self._copied_ids = set()
+        if sum(map(len, self.slices())) == self.rows:
+            return Outdone([], [])
+        self.fresh, repeated = _latest(self.fresh, self._ids)
+        self.copies, copies = _latest(self.copies, self._copied_ids)
+        self.leftovers, leftovers = _latest(self.leftovers, self._leftover_ids)
+        self.size, self._stored = sum(piece.size for piece in self.slices()), len(self.fresh)
+        earlier = [piece for piece in repeated if piece.offsets[0] < self._resumed_at]
+        return Outdone(copies, leftovers + earlier)
+
+    def slices(self) -> list[Rows]:
+        """In order of arrival."""
+        return sorted(self.leftovers + self.copies + self.fresh, key=lambda piece: piece.offsets[0])
+
+    def for_storing(self) -> list[Rows]:
+        runs: list[list[Rows]] = []
+        for piece in self.fresh[self._stored :]:
+            if not runs or abs(piece.produced - runs[-1][0].produced) >= _STACKED_SECONDS:
+                runs.append([])
+            runs[-1].append(piece)
+        self.fresh[self._stored :] = [piece for run in runs for piece in _stacked_if_small(run)]
+        self._stored = len(self.fresh)
+        return self.slices()
+
+    def _place(self, rows: Rows, old_place: int | None) -> None:
         new_ids = set(rows.ids) - self._ids
         if old_place is not None:
-            self.is_in_order &= old_place == self._messages
-            self._stand_ins |= new_ids
+            self._are_copies_in_order &= old_place == self._messages
+            self._copied_ids |= new_ids
             self.copies.append(rows)
         elif (count := len(self._ids) + len(new_ids)) > self.total_rows:
             raise InputError(
@@ -80,53 +151,40 @@ class Assembly:
             )
         else:
             self._ids |= new_ids
-            self._stand_ins -= new_ids
+            self._copied_ids -= new_ids
             self.fresh.append(rows)
-        self._longest_pause = max(self._longest_pause, self.pause_before(rows))
-        self._last_produced, self.last_slice_at = rows.produced, now
-        self.last_offset = max(self.last_offset, int(rows.offsets[-1]))
-        self._messages += len(_message_bounds(rows)) - 1
-        self.size += rows.size
+        self._leftover_ids -= new_ids
+        if self.rows > self.total_rows:
+            # This sending is of other items.
+            self._leftover_ids = set()
 
-    def drop_outdone_copies(self) -> list[Rows]:
-        """If the fresh slices are the whole view, the copies were strays."""
-        strays = self.copies if len(self._ids) == self.total_rows else []
-        if strays:
-            self.copies, self._stand_ins = [], set()
-        return strays
-
-    def slices(self) -> list[Rows]:
-        """The copies first, since an id's latest row wins."""
-        return self.copies + self.fresh
-
-    def for_storing(self) -> list[Rows]:
-        recent = self.fresh[self._stored :]
-        if recent and sum(piece.size for piece in recent) < _SMALL_SLICE_BYTES * len(recent):
-            produced = recent[-1].produced
-            self.fresh[self._stored :] = [msgspec.structs.replace(stack(recent), produced=produced)]
-        self._stored = len(self.fresh)
-        return self.slices()
+    def _leave_over(self) -> None:
+        self._leftover_ids |= self._ids | self._copied_ids
+        self.leftovers, self.copies, self.fresh = self.slices(), [], []
+        self._ids, self._copied_ids = set(), set()
+        self._messages, self._stored, self._are_copies_in_order = 0, 0, True
 
 
-def fingerprints(pieces: list[Rows]) -> np.ndarray:
-    """One for each message that brought some of these rows, in order of arrival."""
-    found: dict[int, int] = {}
-    for piece in pieces:
-        (matrix,) = piece.views.values()
-        for start, end in pairwise(_message_bounds(piece)):
-            digest = xxh3_64(msgspec.msgpack.encode(piece.ids[start:end]))
-            for values in _arrays_of(matrix[start:end]):
-                digest.update(values.data)
-            found[int(piece.offsets[start])] = digest.intdigest()
-    return np.array([found[offset] for offset in sorted(found)], np.uint64)
+def _silence_after(longest_pause: float, least: float = _SHORT_SILENCE) -> float:
+    return max(least, _SILENCE_PER_PAUSE * longest_pause)
 
 
-def _message_bounds(piece: Rows) -> list[int]:
-    return [0, *(np.flatnonzero(np.diff(piece.offsets)) + 1).tolist(), len(piece)]
+def _stacked_if_small(run: list[Rows]) -> list[Rows]:
+    if sum(piece.size for piece in run) >= _SMALL_SLICE_BYTES * len(run):
+        return run
+    return [msgspec.structs.replace(stack(run), produced=run[-1].produced)]
 
 
-def _arrays_of(matrix: Matrix) -> list[np.ndarray]:
-    """In types that do not depend on the slices that it was stored with."""
-    if isinstance(matrix, np.ndarray):
-        return [np.ascontiguousarray(matrix, np.float32)]
-    return [matrix.data.astype("f4"), matrix.indices.astype("i4"), matrix.indptr.astype("i4")]
+def _latest(pieces: list[Rows], ids: set[ItemId]) -> tuple[list[Rows], list[Rows]]:
+    """The rows of these ids in the last message that has each, and all other rows."""
+    wanted, kept, dropped = set(ids), [], []
+    for piece in reversed(pieces):
+        keep = np.empty(len(piece), bool)
+        for end, start in pairwise(reversed(message_bounds(piece))):
+            keep[start:end] = [item in wanted for item in piece.ids[start:end]]
+            wanted.difference_update(piece.ids[start:end])
+        if keep.any():
+            kept.append(piece if keep.all() else piece.select(np.flatnonzero(keep)))
+        if not keep.all():
+            dropped.append(piece.select(np.flatnonzero(~keep)) if keep.any() else piece)
+    return kept[::-1], dropped[::-1]

@@ -10,17 +10,16 @@ from viewkeel import limits
 from viewkeel.config import Settings
 from viewkeel.errors import InputError
 from viewkeel.model.base import ViewModel
-from viewkeel.pipeline.pools.assembly import Assembly, fingerprints
+from viewkeel.pipeline.pools.assembly import Assembly
 from viewkeel.pipeline.pools.items import ItemPool
-from viewkeel.state.snapshot import Applied
+from viewkeel.pipeline.pools.sendings import fingerprints, old_places, remember
+from viewkeel.state.snapshot import Applied, Sendings
 from viewkeel.wire.rows import Rows
-
-_NO_SLICES = np.zeros(0, np.uint64)
 
 
 class _Whole(NamedTuple):
     view: Assembly
-    fingerprints: np.ndarray
+    sendings: Sendings
 
 
 class ViewPool:
@@ -32,8 +31,8 @@ class ViewPool:
         # By name, width and total rows: the first slice to come may be the wrong one.
         self._open: dict[tuple[str, int, int], Assembly] = {}
         self._whole: deque[_Whole] = deque()
-        self._taken: dict[str, np.ndarray] = {}
-        # While a name is sent again: the place of each fingerprint of its last sending.
+        self._taken: Applied = {}
+        # While a name is sent again: the place of each fingerprint of its last sendings.
         self._indexes: dict[str, dict[int, int]] = {}
         # They count as waiting until their dead letters are made.
         self._refused: list[tuple[list[Rows], InputError]] = []
@@ -58,12 +57,12 @@ class ViewPool:
         if rows.mode == "batches":
             self._items.add(rows, now)
             return
-        new = Assembly(rows)
-        form = _form(new)
+        ((name, width),) = rows.widths.items()
+        form = (name, width, rows.total_rows or 0)
         limits.require_at_most(limits.VIEWS, len({*self._open, form}), "unfinished views")
         if (view := self._open.get(form)) and self._has_ended_before(view, rows):
             self._end(view)
-        view = self._open.get(form, new)
+        view = self._open.get(form) or Assembly(rows, self._sendings_of(name))
         view.add(rows, now, self._old_place(view.name, rows))
         self._open[form] = view
         if view.is_whole:
@@ -84,14 +83,14 @@ class ViewPool:
             return batch
         if not self._whole:
             return []
-        view, prints = self._whole.popleft()
-        self._taken = {view.name: prints}
+        view, sendings = self._whole.popleft()
+        self._taken = {view.name: sendings}
         return view.slices()
 
     def note_applied(self) -> None:
         """The model has learned the view that was last taken."""
         others = {name: known for name, known in self.applied.items() if name not in self._taken}
-        kept = [item for item in (others | self._taken).items() if len(item[1])]
+        kept = [item for item in (others | self._taken).items() if item[1].fingerprints]
         self.applied = dict(kept[-limits.VIEWS :])
 
     def take_refused(self) -> list[tuple[list[Rows], InputError]]:
@@ -101,9 +100,10 @@ class ViewPool:
     def waiting(self) -> list[Rows]:
         whole = chain.from_iterable(whole.view.slices() for whole in self._whole)
         unfinished = chain.from_iterable(view.for_storing() for view in self._open.values())
-        # In order of arrival, so that what was stored before keeps its place, and its chunks.
-        rest = chain(unfinished, *(pieces for pieces, _ in self._refused))
-        return [*whole, *sorted(rest, key=lambda piece: piece.offsets[0]), *self._items.waiting()]
+        # In order of arrival, so that they fall into the same sendings when they are restored, and
+        # what was stored before keeps its place, and its chunks.
+        slices = chain(whole, unfinished, *(pieces for pieces, _ in self._refused))
+        return [*sorted(slices, key=lambda piece: piece.offsets[0]), *self._items.waiting()]
 
     def _next_turn(self) -> float:
         """The offset from which batch rows wait for a view: that of its last slice."""
@@ -114,12 +114,15 @@ class ViewPool:
         views = [*(whole.view for whole in self._whole), *ending]
         return min((view.last_offset for view in views), default=np.inf)
 
+    def _sendings_of(self, name: str) -> Sendings | None:
+        queued = (whole.sendings for whole in reversed(self._whole) if whole.view.name == name)
+        return next(queued, self.applied.get(name))
+
     def _old_place(self, name: str, rows: Rows) -> int | None:
         if name not in self._indexes:
-            queued = [whole.fingerprints for whole in self._whole if whole.view.name == name]
-            if not len(known := queued[-1] if queued else self.applied.get(name, _NO_SLICES)):
+            if not (sendings := self._sendings_of(name)):
                 return None
-            self._indexes[name] = {digest: place for place, digest in enumerate(known.tolist())}
+            self._indexes[name] = old_places(sendings)
         return self._indexes[name].get(int(fingerprints([rows])[0]))
 
     def _patience_for(self, view: Assembly) -> float:
@@ -129,7 +132,7 @@ class ViewPool:
         """Whether these rows begin another sending."""
         if not view.is_covered:
             return not view.fresh and view.pause_before(rows) >= self._timeout
-        is_news = view.is_improved_by(rows) and self._old_place(view.name, rows) is None
+        is_news = view.is_improved_by(rows, is_copy=self._old_place(view.name, rows) is not None)
         return not is_news or view.pause_before(rows) >= self._patience_for(view)
 
     def _end(self, view: Assembly) -> None:
@@ -140,22 +143,27 @@ class ViewPool:
         del self._open[_form(view)]
         self._indexes.pop(view.name, None)
         self._refuse_strays(view.name, view.copies)
-        have = len({item for piece in view.fresh for item in piece.ids})
+        slices = view.leftovers + view.fresh
+        have = len({item for piece in slices for item in piece.ids})
         message = f"view {view.name!r} expired with {have} of its {view.total_rows} rows"
-        self._refused.append((view.fresh, InputError(message, "expired")))
+        self._refused.append((slices, InputError(message, "expired")))
 
     def _close(self, view: Assembly) -> None:
         del self._open[_form(view)]
-        self._refuse_strays(view.name, view.drop_outdone_copies())
-        slices = view.slices()
+        self._drop_outdone(view)
         self._indexes.pop(view.name, None)
-        # A copy of a view's only message is the whole view again, and enters no other.
-        is_one_message = len(slices) == 1 and slices[0].offsets[0] == slices[0].offsets[-1]
-        self._whole.append(_Whole(view, _NO_SLICES if is_one_message else fingerprints(slices)))
+        self._whole.append(_Whole(view, remember(self._sendings_of(view.name), view.slices())))
         for rival in list(self._open.values()):
             if rival.name == view.name and rival.rows <= view.rows:
                 del self._open[_form(rival)]
                 self._refused.append((rival.slices(), _misfit(rival, view)))
+
+    def _drop_outdone(self, view: Assembly) -> None:
+        copies, earlier = view.drop_outdone()
+        self._refuse_strays(view.name, copies)
+        message = f"a later sending of view {view.name!r} took its place"
+        remedy = "none is needed; if this recurs, check that each sending has all its slices, once"
+        self._refused.append((earlier, InputError(message, "expired", remedy)))
 
     def _refuse_strays(self, name: str, copies: list[Rows]) -> None:
         message = f"it is a copy of a slice of view {name!r} that was already applied"
