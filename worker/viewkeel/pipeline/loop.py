@@ -19,6 +19,8 @@ from viewkeel.pipeline.memory.budget import Budget, budget_bytes, waiting_limit
 from viewkeel.pipeline.memory.residents import Residents
 from viewkeel.pipeline.newcomers import Newcomers
 from viewkeel.pipeline.observer import Holdings, Observer
+from viewkeel.pipeline.pools.room import MORE_ROOM
+from viewkeel.pipeline.pools.views import ViewPool
 from viewkeel.pipeline.specs import require_fit
 from viewkeel.pipeline.stepper import BACKLOG_PATIENCE, Stepper
 from viewkeel.pipeline.stream import Stream, no_model
@@ -27,7 +29,6 @@ from viewkeel.wire.rows import Rows
 
 _SWEEP_INTERVAL = 0.5
 _TOO_LARGE = "loading it crashed the worker repeatedly; give the worker more memory, or reset it"
-_MORE_ROOM = "raise the worker's memory, or memory_mb and max_waiting_mb; or send it in parts"
 
 
 class Loop(BaseLoop):
@@ -200,8 +201,7 @@ class Loop(BaseLoop):
 
     def _route(self, stream: str, rows: Rows, delivery: Delivery) -> None:
         if known := self._streams.find(stream):
-            self._require_room(rows, known.size)
-            self._admit(known, rows)
+            self._admit_within_room(known, rows)
             return
         try:
             if not rows.learn:
@@ -217,14 +217,22 @@ class Loop(BaseLoop):
                 return
         self._outbox.forward(stream, rows, delivery, home)
 
+    def _admit_within_room(self, stream: Stream, rows: Rows) -> None:
+        pool = stream.pool if isinstance(stream.pool, ViewPool) else None
+        # Only a pool of views can tell what a slice replaces, and what should give way to it.
+        self._require_room(rows, 0 if pool else stream.size)
+        self._admit(stream, rows)
+        if pool and rows.mode == "views" and pool.make_room(rows):
+            self._stepper.touch(stream)
+
     def _require_room(self, rows: Rows, waiting: int) -> None:
         """Batches stop waiting when room is short; half a view cannot, so it is refused."""
         if rows.total_rows:
             most, (matrix,) = waiting_limit(self._settings), rows.views.values()
             if isinstance(matrix, np.ndarray):
                 whole = matrix[0].nbytes * rows.total_rows
-                limits.require_at_most(most, whole, "bytes in a view", _MORE_ROOM)
-            limits.require_at_most(most, waiting + rows.size, "bytes waiting", _MORE_ROOM)
+                limits.require_at_most(most, whole, "bytes in a view", MORE_ROOM)
+            limits.require_at_most(most, waiting + rows.size, "bytes waiting", MORE_ROOM)
 
     def _admit(self, stream: Stream, rows: Rows) -> None:
         stream.admit(rows, self._clock())

@@ -49,10 +49,10 @@ class Assembly:
         self._leftover_ids: set[ItemId] = set()
         self._messages = 0
         self._are_copies_in_order = True
-        self.size = 0
+        self.size = self._held_rows = 0
         self.last_slice_at, self.last_offset = 0.0, -1
         # Pauses go by the producer's clock, since a backlog arrives all at once.
-        self._last_produced, self._longest_pause = first.produced, 0.0
+        self.last_produced, self._longest_pause = first.produced, 0.0
         # The offset of the first slice after the latest pause that may have parted two sendings.
         self._resumed_at = -1
         self._may_be_left_over = False
@@ -64,6 +64,11 @@ class Assembly:
     @property
     def rows(self) -> int:
         return len(self._ids) + len(self._copied_ids) + len(self._leftover_ids)
+
+    @property
+    def needed_size(self) -> int:
+        """Roughly its bytes without the rows that newer ones have outdone."""
+        return self.size * self.rows // self._held_rows
 
     @property
     def is_in_order(self) -> bool:
@@ -86,7 +91,11 @@ class Assembly:
         return _silence_after(self._longest_pause, least)
 
     def pause_before(self, rows: Rows) -> float:
-        return rows.produced - self._last_produced
+        return rows.produced - self.last_produced
+
+    def is_abandoned(self, latest: Rows) -> bool:
+        """Whether its producer had long been silent when another view's rows were sent."""
+        return self.pause_before(latest) >= _silence_after(self._longest_pause, _LONG_SILENCE)
 
     def is_improved_by(self, rows: Rows, *, is_copy: bool) -> bool:
         if is_copy:
@@ -104,21 +113,23 @@ class Assembly:
             self._longest_pause = max(self._longest_pause, pause)
         if pause >= _SHORT_SILENCE:
             self._resumed_at = int(rows.offsets[0])
-        self._last_produced, self.last_slice_at = rows.produced, now
+        self.last_produced, self.last_slice_at = rows.produced, now
         self.last_offset = max(self.last_offset, int(rows.offsets[-1]))
         self._messages += len(message_bounds(rows)) - 1
         self.size += rows.size
+        self._held_rows += len(rows)
 
     def drop_outdone(self) -> Outdone:
         """Keep only each id's best row. One that is repeated with no pause just counts once."""
         if len(self._ids) == self.total_rows:
             self._copied_ids = set()
-        if sum(map(len, self.slices())) == self.rows:
+        if self._held_rows == self.rows:
             return Outdone([], [])
         self.fresh, repeated = _latest(self.fresh, self._ids)
         self.copies, copies = _latest(self.copies, self._copied_ids)
         self.leftovers, leftovers = _latest(self.leftovers, self._leftover_ids)
-        self.size, self._stored = sum(piece.size for piece in self.slices()), len(self.fresh)
+        kept, self._stored = self.slices(), len(self.fresh)
+        self.size, self._held_rows = sum(piece.size for piece in kept), sum(map(len, kept))
         earlier = [piece for piece in repeated if piece.offsets[0] < self._resumed_at]
         return Outdone(copies, leftovers + earlier)
 

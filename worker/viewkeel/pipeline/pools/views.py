@@ -10,11 +10,17 @@ from viewkeel import limits
 from viewkeel.config import Settings
 from viewkeel.errors import InputError
 from viewkeel.model.base import ViewModel
+from viewkeel.pipeline.memory.budget import waiting_limit
 from viewkeel.pipeline.pools.assembly import Assembly
 from viewkeel.pipeline.pools.items import ItemPool
+from viewkeel.pipeline.pools.room import Loser, choose_loser
 from viewkeel.pipeline.pools.sendings import fingerprints, old_places, remember
 from viewkeel.state.snapshot import Applied, Sendings
 from viewkeel.wire.rows import Rows
+
+# Dropping outdone rows takes a pass over the view, so it is not done for fewer than this share.
+_WORTH_DROPPING = 1 / 8
+_Form = tuple[str, int, int]
 
 
 class _Whole(NamedTuple):
@@ -26,10 +32,12 @@ class ViewPool:
     def __init__(self, model: ViewModel, settings: Settings, applied: Applied) -> None:
         self._model = model
         self._timeout, self._join_wait = settings.view_timeout, settings.join_wait
+        self._most_bytes = waiting_limit(settings)
         self._items = ItemPool(model, settings)
         self.applied = applied
         # By name, width and total rows: the first slice to come may be the wrong one.
-        self._open: dict[tuple[str, int, int], Assembly] = {}
+        self._open: dict[_Form, Assembly] = {}
+        self._losers: dict[_Form, Loser] = {}
         self._whole: deque[_Whole] = deque()
         self._taken: Applied = {}
         # While a name is sent again: the place of each fingerprint of its last sendings.
@@ -59,6 +67,9 @@ class ViewPool:
             return
         ((name, width),) = rows.widths.items()
         form = (name, width, rows.total_rows or 0)
+        if (loser := self._losers.pop(form, None)) and loser.claims(rows):
+            self._losers[form] = loser
+            raise loser.error.detached()
         limits.require_at_most(limits.VIEWS, len({*self._open, form}), "unfinished views")
         if (view := self._open.get(form)) and self._has_ended_before(view, rows):
             self._end(view)
@@ -72,14 +83,33 @@ class ViewPool:
                     self._end(other)
             self._close(view)
 
+    def make_room(self, latest: Rows) -> bool:
+        """Keep the unfinished views within the limit. Returns whether they were past it.
+
+        Nothing else counts, since the next steps take it away.
+        """
+        views = self._open.values()
+        if sum(view.size for view in views) <= self._most_bytes:
+            return False
+        for view in views:
+            if view.size - view.needed_size >= _WORTH_DROPPING * view.size:
+                self._drop_outdone(view)
+        while sum(view.needed_size for view in views) > self._most_bytes:
+            if ending := [v for v in views if v.is_covered and v.name not in latest.views]:
+                self._end(ending[0])
+            else:
+                self._turn_away(*choose_loser(views, self._most_bytes, latest))
+        return True
+
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
         """The rows of the next step that is due, if any: a batch, or a whole view's slices."""
         for view in list(self._open.values()):
             if now - view.last_slice_at >= patience * self._patience_for(view):
                 self._end(view)
         self._refused += self._items.check(before=self._next_turn())
-        # Rows that came before a whole view stop waiting, so as not to hold it up.
-        if batch := self._items.take(now, 0 if self._whole else patience, span):
+        # Rows stop waiting, so as not to hold up a whole view or take an unfinished one's room.
+        is_urgent = self._whole or self.size > self._most_bytes
+        if batch := self._items.take(now, 0 if is_urgent else patience, span):
             return batch
         if not self._whole:
             return []
@@ -158,6 +188,14 @@ class ViewPool:
                 del self._open[_form(rival)]
                 self._refused.append((rival.slices(), _misfit(rival, view)))
 
+    def _turn_away(self, view: Assembly, loser: Loser) -> None:
+        del self._open[_form(view)]
+        self._indexes.pop(view.name, None)
+        self._refused.append((view.slices(), loser.error))
+        self._losers[_form(view)] = loser
+        if len(self._losers) > limits.VIEWS:
+            del self._losers[next(iter(self._losers))]
+
     def _drop_outdone(self, view: Assembly) -> None:
         copies, earlier = view.drop_outdone()
         self._refuse_strays(view.name, copies)
@@ -179,7 +217,7 @@ def last_of_each_id(view: Rows) -> Rows:
     return view.select(np.array(list(latest.values())))
 
 
-def _form(view: Assembly) -> tuple[str, int, int]:
+def _form(view: Assembly) -> _Form:
     return view.name, view.width, view.total_rows
 
 
