@@ -168,6 +168,19 @@ def test_a_partly_unchanged_view_keeps_its_turn_and_outlasts_a_stray(partition, 
     np.testing.assert_array_equal(learned[-1], rows_of(third))
 
 
+@pytest.mark.parametrize("ending", ["silence", "another view"])
+def test_a_view_and_its_rival_may_end_together(partition, ending):
+    partition.send("s", *slices("a", IDS), *slices("a", IDS, width=6))
+    # Each has copies beside a new slice, so each waits for silence.
+    for width in (5, 6):
+        pieces = slices("a", IDS, width=width)
+        partition.append("s", *pieces[:3], slices("a", IDS[::-1], width=width)[0])
+    partition.send("s", *(slices("b", IDS) if ending == "another view" else []))
+    partition.wait(partition.settings.view_timeout)
+    assert [metrics["view"] for metrics in partition.metrics()].count("a") == 3
+    assert [letter["origin"].offset for letter in partition.dead_letters()] == [12, 13, 14, 15]
+
+
 def test_a_refused_slice_is_not_lost_in_a_crash_before_its_dead_letter(partition):
     partition.append("s", slices("a", IDS, width=9)[0], *slices("a", IDS))
     partition.loop.accept(Delivery(*zip(*partition.log, strict=True)))

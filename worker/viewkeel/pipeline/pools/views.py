@@ -1,6 +1,7 @@
 """Collects the slices of a `views` stream until a view is whole, and keeps batches in turn."""
 
 from collections import deque
+from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
@@ -78,9 +79,9 @@ class ViewPool:
         self._open[form] = view
         if view.is_whole:
             # Views are applied in the order in which they were sent.
-            for other in list(self._open.values()):
-                if other.name != view.name and other.is_covered and other.is_in_order:
-                    self._end(other)
+            self._end_each(
+                lambda other: other.name != name and other.is_covered and other.is_in_order
+            )
             self._close(view)
 
     def make_room(self, latest: Rows) -> bool:
@@ -103,9 +104,7 @@ class ViewPool:
 
     def take(self, now: float, patience: float, span: int | None) -> list[Rows]:
         """The rows of the next step that is due, if any: a batch, or a whole view's slices."""
-        for view in list(self._open.values()):
-            if now - view.last_slice_at >= patience * self._patience_for(view):
-                self._end(view)
+        self._end_each(lambda view: now - view.last_slice_at >= patience * self._patience_for(view))
         self._refused += self._items.check(before=self._next_turn())
         # Rows stop waiting, so as not to hold up a whole view or take an unfinished one's room.
         is_urgent = self._whole or self.size > self._most_bytes
@@ -164,6 +163,11 @@ class ViewPool:
             return not view.fresh and view.pause_before(rows) >= self._timeout
         is_news = view.is_improved_by(rows, is_copy=self._old_place(view.name, rows) is not None)
         return not is_news or view.pause_before(rows) >= self._patience_for(view)
+
+    def _end_each(self, is_over: Callable[[Assembly], bool]) -> None:
+        # Looked for anew each time, since a view that closes takes its rivals with it.
+        while view := next(filter(is_over, self._open.values()), None):
+            self._end(view)
 
     def _end(self, view: Assembly) -> None:
         """No more slices will come."""
