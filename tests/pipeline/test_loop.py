@@ -85,6 +85,17 @@ def test_a_message_for_a_stream_that_lives_elsewhere_is_passed_on(partition):
     assert not partition.journal.manifests
 
 
+def test_messages_are_passed_on_in_their_order(partition):
+    partition.journal.homes["s"] = 2
+    question, one_view = GOOD | {"learn": False}, batches([7], widths={"text": 6})[0]
+    large = batches(range(300), rows=300, widths={"wide": 1000})[0]
+    partition.send("s", GOOD, question, one_view, large, *slices("a", [7]), GOOD, one_view)
+    records = [record for _, record in partition.journal.forwards]
+    assert [record.offset for record in records] == [0, 1, 2, 3, 3, 4, 5, 6]
+    halves = [msgpack.unpackb(record.value)["ids"] for record in records[3:5]]
+    assert halves[0] + halves[1] == large["ids"]
+
+
 def test_a_message_too_large_to_pass_on_is_cut_anew(partition):
     partition.journal.homes["s"] = 2
     ids, wide = range(300), {"wide": 1000}

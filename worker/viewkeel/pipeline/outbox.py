@@ -34,19 +34,24 @@ class Outbox:
         self._observer = observer
         self._clock = clock
         self.outputs: list[Output] = []
-        self.forwards: list[Forward] = []
+        self._forwards: list[Forward] = []
         self._reports: list[Callable[[], None]] = []
         # Roughly, in bytes.
         self.size = 0
 
     def __bool__(self) -> bool:
-        return bool(self.outputs or self.forwards)
+        return bool(self.outputs or self._forwards)
+
+    @property
+    def forwards(self) -> list[Forward]:
+        """In the input's order, which decoding gives up to group the messages by layout."""
+        return sorted(self._forwards, key=lambda forward: forward.record.offset)
 
     def committed(self) -> None:
         """Only now is the observer told, so that it counts nothing twice."""
         for report in self._reports:
             report()
-        self.outputs, self.forwards, self._reports, self.size = [], [], [], 0
+        self.outputs, self._forwards, self._reports, self.size = [], [], [], 0
 
     def add_step(
         self, stamp: Stamp, mode: Mode, rows: Rows, update: Update, seconds: float
@@ -144,7 +149,7 @@ class Outbox:
             mark = (FORWARDED_HEADER, f"{self._origin(offset).partition}:{offset}".encode())
             for record in records:
                 marked = record._replace(headers=[*(record.headers or ()), mark])
-                self.forwards.append(Forward(partition, marked))
+                self._forwards.append(Forward(partition, marked))
                 self.size += marked.size
 
 
