@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import msgpack
 import msgspec
 import pytest
@@ -83,13 +85,12 @@ class Partition:
         for _ in range(4):
             self.wait(self.settings.warmup_wait)
 
-    def run_through_crashes(self):
-        for crashes in range(12):
-            try:
+    def run_through_crashes(self, most=11, *, restart=False):
+        for crashes in range(most + 1):
+            with suppress(MemoryError):
+                if crashes or restart:
+                    self.restart()
                 self.settle()
-            except MemoryError:
-                self.restart()
-            else:
                 return crashes
         pytest.fail("the crashes never end")
 

@@ -3,6 +3,7 @@ import json
 import msgpack
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from tests.support.items import assert_labelled_once, batches, slices, views
 from tests.support.topics import batch_message
@@ -167,9 +168,25 @@ def test_a_stream_whose_loading_always_crashes_is_set_aside(warm, monkeypatch):
     assert_labelled_once(warm.labels("other"), range(200))
     assert "crashed" in warm.loop.holdings.set_aside["s"]
     monkeypatch.undo()
+    warm.settings = replace(warm.settings, memory_mb=8192)
     warm.restart()
     warm.settle()
     assert_labelled_once(warm.labels("s"), range(400))
+
+
+def test_two_messages_that_always_crash_are_both_set_aside(warm, monkeypatch):
+    admit = loop.Loop._admit
+
+    def crashing(self, known, rows):
+        if {310, 350} & {*rows.ids}:
+            raise MemoryError
+        admit(self, known, rows)
+
+    monkeypatch.setattr(loop.Loop, "_admit", crashing)
+    warm.restart()
+    warm.append("s", *batches(range(300, 400), rows=10))
+    warm.run_through_crashes(most=14)
+    assert [letter["origin"].offset for letter in warm.dead_letters()] == [4, 8]
 
 
 def test_a_view_that_always_crashes_is_set_aside(partition, monkeypatch):

@@ -11,7 +11,7 @@ from viewkeel.errors import InputError, SettingsError, StateError
 from viewkeel.pipeline.base import BaseLoop
 from viewkeel.pipeline.commits.bookmarks import Bookmarks
 from viewkeel.pipeline.commits.committer import Committer
-from viewkeel.pipeline.commits.crash_guard import CRASHED, CrashGuard, loading
+from viewkeel.pipeline.commits.crash_guard import CRASHED, CrashGuard
 from viewkeel.pipeline.commits.journal import Journal
 from viewkeel.pipeline.commits.pace import Pace
 from viewkeel.pipeline.intake import Delivery
@@ -28,7 +28,10 @@ from viewkeel.wire.decoding import Refusal
 from viewkeel.wire.rows import Rows
 
 _SWEEP_INTERVAL = 0.5
-_TOO_LARGE = "loading it crashed the worker repeatedly; give the worker more memory, or reset it"
+_TOO_LARGE = (
+    "loading it crashed the worker repeatedly; give the worker more memory, "
+    "and change memory_mb if that is set; or reset it"
+)
 
 
 class Loop(BaseLoop):
@@ -47,6 +50,7 @@ class Loop(BaseLoop):
         self._settings = settings
         self._guard = guard or CrashGuard.off()
         budget = budget or Budget(budget_bytes(settings))
+        self._budget_bytes = budget.limit
         self._bookmarks = Bookmarks(journal.position, journal.bookmarks)
         self._streams = Residents(journal, settings, observer, clock, budget)
         parts = (self._outbox, self._streams, self._bookmarks)
@@ -88,6 +92,10 @@ class Loop(BaseLoop):
                 require_fit(manifest, self._settings)
             except SettingsError as error:
                 self._set_aside(name, str(error))
+        self._guard.keep_verdicts_on(self._journal.manifests)
+        for name in self._guard.suspicion.unloadable:
+            if self._guard.bars_loading(name, self._conditions_for(name)):
+                self._set_aside(name, _TOO_LARGE)
         # No need to read far back for a stream that turns out to be damaged still.
         for name in list(self._bookmarks.marks):
             self._bring_in(name)
@@ -176,11 +184,15 @@ class Loop(BaseLoop):
         if name not in self._bookmarks.set_aside and self._streams.needs_loading(name):
             with (
                 self._streams.room_for(name, self._give_way),
-                self._attempt(*loading(name)) as allowed,
+                self._guard.attempt_loading(name, self._conditions_for(name), self.commit),
             ):
-                if cause := self._streams.load(name) if allowed else _TOO_LARGE:
+                if cause := self._streams.load(name):
                     self._set_aside(name, cause)
         return name not in self._bookmarks.set_aside
+
+    def _conditions_for(self, name: str) -> str:
+        """A load that crashed is worth trying again with another state, or other memory."""
+        return f"{self._journal.manifests[name].state_hash}/{self._budget_bytes}"
 
     def _set_aside(self, name: str, cause: str) -> None:
         self._bookmarks.set_aside[name] = cause

@@ -7,10 +7,11 @@ of work, and each further crash narrows the pieces, down to one message.
 
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 
 import msgspec
+from msgspec.structs import replace
 
 from viewkeel.errors import InputError
 
@@ -32,9 +33,16 @@ class Suspicion(msgspec.Struct, frozen=True, omit_defaults=True):
     # The first and last offsets of the work under way, and how often just that has been begun.
     work: tuple[int, int] | None = None
     attempts: int = 0
+    # By stream, the conditions under which loading it crashes. They outlast the trouble.
+    unloadable: dict[str, list[str]] = {}
+
+    def cleared(self) -> Suspicion:
+        """When the work under way did not end in a crash after all."""
+        proven = {name: own for name, own in self.unloadable.items() if _loading(name) != self.work}
+        return Suspicion(unloadable=proven)
 
 
-def loading(stream: str) -> tuple[int, int]:
+def _loading(stream: str) -> tuple[int, int]:
     """The work of loading a stream, as an offset that no message has."""
     offset = -1 - zlib.crc32(stream.encode())
     return offset, offset
@@ -65,25 +73,36 @@ class CrashGuard:
     @contextmanager
     def attempt(self, first: int, last: int, commit: Callable[[], None]) -> Iterator[bool]:
         """Around the work on these offsets. False means that it is to be set aside instead."""
-        inherited, work = self._inherited, (first, last)
-        attempts = inherited.attempts if inherited.work == work else 0
-        if first == last and attempts >= CRASHES_TO_CONVICT:
-            self.acquit()
+        if first == last and self._attempts_at((first, last)) >= CRASHES_TO_CONVICT:
+            self._close_case()
             yield False
-        elif self.span:
-            with _ONE_SUSPECT_AT_A_TIME:
-                self._has_begun = True
-                self.suspicion = Suspicion(inherited.crashes + 1, work, attempts + 1)
-                commit()
-                yield True
-                self.suspicion = Suspicion(inherited.crashes + 1)
-                commit()
         else:
-            if not self._has_begun:
-                self._has_begun = True
-                self.suspicion = Suspicion(inherited.crashes + 1)
-                commit()
-            yield True
+            with self._watching((first, last), commit):
+                yield True
+
+    @contextmanager
+    def attempt_loading(
+        self, stream: str, conditions: str, commit: Callable[[], None]
+    ) -> Iterator[None]:
+        """The last attempt is put down as failed beforehand, so that its own conditions count."""
+        work, unloadable = _loading(stream), self.suspicion.unloadable
+        if self._attempts_at(work) + 1 >= CRASHES_TO_CONVICT:
+            failed = {stream: [*unloadable.get(stream, ()), conditions]}
+            self.suspicion = replace(self.suspicion, unloadable=unloadable | failed)
+        with self._watching(work, commit):
+            yield
+            self.keep_verdicts_on(unloadable.keys() - {stream})
+
+    def bars_loading(self, stream: str, conditions: str) -> bool:
+        """Whether that is known to crash. If it caused the last crash, the search is over."""
+        is_barred = conditions in self.suspicion.unloadable.get(stream, ())
+        if is_barred and self._inherited.work == _loading(stream):
+            self._close_case()
+        return is_barred
+
+    def keep_verdicts_on(self, streams: Container[str]) -> None:
+        kept = {name: own for name, own in self.suspicion.unloadable.items() if name in streams}
+        self.suspicion = replace(self.suspicion, unloadable=kept)
 
     def review(self, position: int, caught_up: bool, oldest_waiting: Callable[[], float]) -> None:
         """Drop the suspicion if the trouble is behind."""
@@ -94,6 +113,35 @@ class CrashGuard:
             self.acquit()
 
     def acquit(self) -> None:
-        self._inherited = self.suspicion = Suspicion()
+        self._inherited = self.suspicion = self.suspicion.cleared()
         self._has_begun = True
         self.span = None
+
+    def _close_case(self) -> None:
+        """The next work may crash too, so it commits first, as after a takeover."""
+        self._inherited = self.suspicion = Suspicion(unloadable=self.suspicion.unloadable)
+        self._has_begun = False
+        self.span = None
+
+    def _attempts_at(self, work: tuple[int, int]) -> int:
+        return self._inherited.attempts if self._inherited.work == work else 0
+
+    @contextmanager
+    def _watching(self, work: tuple[int, int], commit: Callable[[], None]) -> Iterator[None]:
+        if self.span:
+            with _ONE_SUSPECT_AT_A_TIME:
+                self._put_on_record(commit, work, self._attempts_at(work) + 1)
+                yield
+                self._put_on_record(commit)
+        else:
+            if not self._has_begun:
+                self._put_on_record(commit)
+            yield
+
+    def _put_on_record(
+        self, commit: Callable[[], None], work: tuple[int, int] | None = None, attempts: int = 0
+    ) -> None:
+        self._has_begun = True
+        crashes = self._inherited.crashes + 1
+        self.suspicion = Suspicion(crashes, work, attempts, self.suspicion.unloadable)
+        commit()
