@@ -31,6 +31,8 @@ _FIXED = {
 }
 # A setting for the one consumer that joins the group, and no other.
 _MEMBERS_ONLY = "group.instance.id"
+# A consumer sends no messages, but refuses a limit on its fetches that is below this one.
+_PRODUCERS_ONLY = "message.max.bytes"
 _COMMON = {"client.id": "viewkeel", "reconnect.backoff.max.ms": 1000, "socket.nagle.disable": True}
 _PRODUCER = {
     "enable.idempotence": True,
@@ -156,6 +158,8 @@ def _build[Client](
     if fixed := sorted(_FIXED & settings.kafka.keys()):
         raise SettingsError(f"viewkeel sets the Kafka setting {fixed[0]} itself")
     users = {name: v for name, v in settings.kafka.items() if member or name != _MEMBERS_ONLY}
+    if "group.id" in own:
+        users.pop(_PRODUCERS_ONLY, None)
     servers = {"bootstrap.servers": settings.bootstrap_servers}
     logger = {"logger": own.get("logger", _log)}
     try:

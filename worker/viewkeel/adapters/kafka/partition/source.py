@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.partition.fetch_size import FetchSize
 from viewkeel.adapters.kafka.patience import BULK_CLIENT, Patience
 from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.adapters.kafka.watch import InputWatch
@@ -19,6 +20,7 @@ _MOST_MESSAGES = 8192
 _GATHER_SECONDS = 0.002
 # Unread offsets that bring nothing for this long are in some producer's open transaction.
 _SILENCE_SECONDS = 1.0
+_CONFIG = BULK_CLIENT | {"auto.offset.reset": "error", "enable.partition.eof": True}
 
 
 class Source:
@@ -26,17 +28,13 @@ class Source:
         self, settings: Settings, watch: InputWatch, partition: int, buffer_bytes: int
     ) -> None:
         self.topic, self.partition = watch.topic, partition
+        self._settings = settings
         self._watch = watch
         self._patience = Patience(watch.departures)
         # With larger deliveries, the allocator gives memory back and must fault it in again.
         self._delivery_bytes = buffer_bytes // 2
-        own = BULK_CLIENT | {
-            "auto.offset.reset": "error",
-            "enable.partition.eof": True,
-            "queued.max.messages.kbytes": buffer_bytes // 1024,
-            "max.partition.fetch.bytes": buffer_bytes // 4,
-        }
-        self._consumer = clients.consumer(settings, own)
+        self._fetch_size = FetchSize(buffer_bytes, watch.identity.partitions)
+        self._consumer = self._new_consumer()
         self._silence = self._starved_since = 0.0
         self._read_at = time.monotonic()
         self._end = 0
@@ -72,6 +70,8 @@ class Source:
         self._consumer.assign([self._at(position)])
 
     def poll(self, timeout: float, most_bytes: int) -> Delivery | None:
+        if self._fetch_size.wanted != self._fetch_size.size:
+            self._resize_fetches()
         first = self._consumer.poll(timeout)
         if first is None:
             self._silence += timeout
@@ -92,6 +92,7 @@ class Source:
         self._end = max(
             self._end, self._consumer.get_watermark_offsets(self._at(0), cached=True)[1]
         )
+        self._fetch_size.delivered(is_starved=len(messages) <= most and self._lag > 1)
         return _delivery_of(messages)
 
     @property
@@ -113,6 +114,16 @@ class Source:
     @property
     def _lag(self) -> int:
         return self._end - self.position
+
+    def _new_consumer(self) -> Consumer:
+        return clients.consumer(self._settings, _CONFIG | self._fetch_size.config)
+
+    def _resize_fetches(self) -> None:
+        """What the old client had prefetched goes with it, and is read again."""
+        self._fetch_size = self._fetch_size.successor()
+        old, self._consumer = self._consumer, self._new_consumer()
+        old.close()
+        self.start(self.position)
 
     def _at(self, offset: int) -> TopicPartition:
         return TopicPartition(self.topic, self.partition, offset)
