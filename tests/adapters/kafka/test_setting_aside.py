@@ -1,5 +1,8 @@
 """One stream cannot be served. The others go on, and its rows wait for it."""
 
+import msgpack
+import pytest
+
 from tests.adapters.kafka.conftest import Feed
 from tests.support.items import batches
 
@@ -52,3 +55,37 @@ def test_damaged_state_is_replaced_by_its_own_export(run, feed, topics, model_co
     assert [item for output in outputs for item in output["ids"]] == list(range(400))
     reader.wait_for(lambda: not reader.metric("viewkeel_streams_set_aside"), "it had noticed", 20)
     other.send_and_check()
+
+
+@pytest.mark.parametrize(
+    ("has_tally", "loss", "offset"),
+    [
+        (True, "50 waiting rows, from offsets 4 to 5", 4),
+        # As in format 1.
+        (False, "the waiting rows, from before offset 6", 6),
+    ],
+)
+def test_waiting_rows_that_are_lost_with_the_state_are_reported(
+    run, feed, topics, model_command, tmp_path, has_tally, loss, offset
+):
+    worker, export = run(), tmp_path / "s.ckpt"
+    feed.send_and_check()
+    worker.stop()
+    worker = run(join_wait=600)
+    topics.send("s", *batches(range(200, 250), rows=25, widths={"text": 6}))
+    worker.wait_for(lambda: worker.metric("viewkeel_input_messages_total") == 2, "it had read")
+    worker.stop()
+    model_command("export", export, "--stream", "s")
+    topics.admin.delete_topics([topics.name("state")])[topics.name("state")].result(30)
+    records = {message.key(): message.value() for message in topics.reader("commits").drain()}
+    assert msgpack.unpackb(records[b"tally/s"]) == {"version": 2, "rows": 50, "first": 4, "last": 5}
+    if not has_tally:
+        topics.send("tally/s", None, kind="commits")
+
+    said = model_command("import", export, "--stream", "s", "--clusters", 3, "--replace")
+    (letter,) = topics.read("dead-letter")
+    assert (letter["stream"], letter["reason"]) == ("s", "reset")
+    assert letter["origin"]["offset"] == offset
+    for text in (said, letter["detail"]):
+        assert loss in text
+        assert "Remedy: send again" in text

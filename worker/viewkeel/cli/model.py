@@ -1,9 +1,10 @@
 """`viewkeel model`: list, export, import and reset the models that Kafka holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from viewkeel.errors import BrokerError, StateError
 
 if TYPE_CHECKING:
     from viewkeel.adapters.kafka.store.operator import Operator
+
+_MOST_WARNINGS = 10
 
 _stream = click.option("--stream", required=True, metavar="NAME", help="The stream.")
 
@@ -117,6 +120,22 @@ def _operator(settings: Settings) -> Iterator[Operator]:
 
     try:
         with closing(Operator(settings)) as operator:
-            yield operator
+            try:
+                yield operator
+            finally:
+                _warn_of(operator.losses)
     except KafkaException as error:
         raise BrokerError(error.args[0].str()) from None
+
+
+def _warn_of(losses: Mapping[str, str]) -> None:
+    from viewkeel.adapters.kafka.store.notices import SEND_AGAIN
+
+    for stream, loss in islice(losses.items(), _MOST_WARNINGS):
+        click.echo(f"Warning: in stream {stream!r}, {loss}.", err=True)
+    if losses:
+        click.echo(
+            f"{len(losses):,} stream(s) lost rows, and each has a dead letter that says which. "
+            f"Remedy: {SEND_AGAIN}.",
+            err=True,
+        )

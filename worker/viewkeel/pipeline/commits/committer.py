@@ -88,6 +88,7 @@ class Committer:
             outputs=self._outbox.outputs,
             forwards=self._outbox.forwards,
             snapshots=snapshots,
+            waiting={name: stream.waiting() for name, stream in streams.changed.items()},
             dropped=streams.dropped - streams.changed.keys(),
             suspicion=self._guard.suspicion,
         )

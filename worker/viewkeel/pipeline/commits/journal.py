@@ -1,6 +1,6 @@
 """What the loop needs of durable storage. Kafka provides it, and so do a replay's files."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -8,6 +8,7 @@ from viewkeel.pipeline.commits.crash_guard import Suspicion
 from viewkeel.pipeline.intake import Record
 from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.outputs import Output
+from viewkeel.wire.rows import Rows
 
 
 class Forward(NamedTuple):
@@ -28,6 +29,8 @@ class Commit:
     outputs: list[Output] = field(default_factory=list)
     forwards: list[Forward] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
+    # By stream, the rows that wait in those snapshots.
+    waiting: Mapping[str, Sequence[Rows]] = field(default_factory=dict)
     # The streams that are gone for good.
     dropped: Set[str] = frozenset()
     suspicion: Suspicion = field(default_factory=Suspicion)

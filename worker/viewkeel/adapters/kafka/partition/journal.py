@@ -74,7 +74,8 @@ class KafkaJournal:
         progress = Progress(self._topic_id, commit.position, commit.suspicion, self._owner)
         with transactor.transaction():
             # The state first: however long it takes, readers of the outputs do not wait for it.
-            written = self._ledger.write(transactor, dict.fromkeys(commit.dropped) | snapshots)
+            streams = dict.fromkeys(commit.dropped) | snapshots
+            written = self._ledger.write(transactor, streams, commit.waiting)
             self._ledger.write_progress(transactor, progress, commit.bookmarks)
             transactor.publish(commit.outputs, self._owner.output_format)
             for home, (key, value, headers, _) in commit.forwards:

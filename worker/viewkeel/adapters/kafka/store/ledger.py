@@ -1,6 +1,6 @@
 """One partition's committed state in Kafka: reading it, and writing changes to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -14,11 +14,14 @@ from viewkeel.adapters.kafka.store.records import (
     BOOKMARK_KEY_PREFIX,
     PROGRESS_KEY,
     STREAM_KEY_PREFIX,
+    TALLY_KEY_PREFIX,
     Bookmark,
     Progress,
     StreamRecord,
+    Tally,
     chunk_key,
     decode_record,
+    decode_tally,
 )
 from viewkeel.adapters.kafka.topics import topic
 from viewkeel.adapters.kafka.transactions import Transactor
@@ -44,6 +47,8 @@ class Ledger:
         # The streams whose records cannot be read, and why.
         self.unreadable: dict[str, str] = {}
         self.bookmarks: dict[str, int] = {}
+        # Format 1 wrote none.
+        self.tallies: dict[str, Tally] = {}
         self.progress: Progress | None = None
         self.catch_up()
 
@@ -61,6 +66,9 @@ class Ledger:
                 self._read_stream(key.removeprefix(STREAM_KEY_PREFIX).decode(), value)
             elif key.startswith(BOOKMARK_KEY_PREFIX):
                 self._read_bookmark(key.removeprefix(BOOKMARK_KEY_PREFIX).decode(), value)
+            elif key.startswith(TALLY_KEY_PREFIX):
+                tally = decode_tally(value) if value else None
+                self._note_tally(key.removeprefix(TALLY_KEY_PREFIX).decode(), tally)
 
     def load(self, stream: str) -> Snapshot:
         return self._load(self.manifests[stream])
@@ -69,7 +77,12 @@ class Ledger:
         """The waiting rows alone, which may be whole where the model is not."""
         return self._load(replace(self.manifests[stream], model=[], applied=[])).waiting()
 
-    def write(self, transactor: Transactor, streams: Mapping[str, Snapshot | None]) -> int:
+    def write(
+        self,
+        transactor: Transactor,
+        streams: Mapping[str, Snapshot | None],
+        waiting: Mapping[str, Sequence[Rows]],
+    ) -> int:
         """Store snapshots, or remove the streams given None. Returns the chunk bytes written."""
         changed = {
             stream: snapshot
@@ -93,6 +106,10 @@ class Ledger:
                 record = StreamRecord(snapshot.manifest, offsets)
             self._send(transactor, STREAM_KEY_PREFIX + stream.encode(), record)
             self._note(stream, record)
+            tally = Tally.of(waiting.get(stream, ())) if snapshot else None
+            if tally != self.tallies.get(stream):
+                self._send(transactor, TALLY_KEY_PREFIX + stream.encode(), tally)
+                self._note_tally(stream, tally)
         return written
 
     def write_progress(
@@ -182,6 +199,11 @@ class Ledger:
             self._records[stream], self.manifests[stream] = record, record.manifest
         elif stream in self._records:
             del self._records[stream], self.manifests[stream]
+
+    def _note_tally(self, stream: str, tally: Tally | None) -> None:
+        self.tallies.pop(stream, None)
+        if tally:
+            self.tallies[stream] = tally
 
 
 def _note_place(places: dict[bytes, int], digest: bytes, message: Message) -> None:

@@ -4,30 +4,26 @@ They take the partition over as a worker would. A running worker is fenced by th
 committed state, and so finds the change.
 """
 
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 
 from confluent_kafka import KafkaException
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.store.claims import Claims
 from viewkeel.adapters.kafka.store.ledger import Ledger
+from viewkeel.adapters.kafka.store.notices import Notices
 from viewkeel.adapters.kafka.store.reader import Readers
 from viewkeel.adapters.kafka.topics import Topics, topic
 from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.config import Settings
-from viewkeel.errors import BrokerError, InputError, StateError
+from viewkeel.errors import BrokerError, StateError
 from viewkeel.model.base import Model
-from viewkeel.pipeline.observer import Observer
-from viewkeel.pipeline.outbox import Outbox
 from viewkeel.pipeline.specs import require_fit
 from viewkeel.state.snapshot import Manifest, Snapshot
-from viewkeel.wire.outputs import StreamEvent
 
 _ATTEMPTS = 6
-_REPLACED = InputError("the stream's model was replaced while this waited", "reset")
 
 # Given the partition's committed state: the streams to replace, or with None to remove.
 _Changes = Callable[[Ledger], Mapping[str, Snapshot | None]]
@@ -39,6 +35,8 @@ class Operator:
         self._topics = Topics(settings)
         self._readers = Readers(settings)
         self._claims = Claims(settings, self._readers.records)
+        # By stream, the waiting rows that were lost by the changes so far.
+        self.losses: dict[str, str] = {}
 
     def streams(self) -> list[Manifest]:
         return [manifest for _, ledger in self._ledgers() for manifest in ledger.manifests.values()]
@@ -119,33 +117,17 @@ class Operator:
 
     def _commit(self, transactor: Transactor, home: int, changes: _Changes) -> list[str]:
         ledger = self._ledger(home)
-        outbox = Outbox(topic(self._settings, "input"), home, Observer(), time.time)
+        notices = Notices(ledger, topic(self._settings, "input"), home)
         for stream, snapshot in (streams := changes(ledger)).items():
-            _announce(outbox, ledger, stream, snapshot)
+            notices.add(stream, snapshot.manifest if snapshot else None)
         # In the format of the workers' own outputs, which this command may not have been told.
         owner = ledger.progress.owner if ledger.progress else None
         with transactor.transaction():
-            ledger.write(transactor, streams)
-            transactor.publish(outbox.outputs, (owner or self._settings).output_format)
+            ledger.write(transactor, streams, waiting={})
+            transactor.publish(notices.outputs, (owner or self._settings).output_format)
+        self.losses |= notices.losses
         return list(streams)
 
 
 def _names(ledger: Ledger) -> list[str]:
     return [*ledger.manifests, *ledger.unreadable]
-
-
-def _announce(outbox: Outbox, ledger: Ledger, stream: str, snapshot: Snapshot | None) -> None:
-    old = ledger.manifests.get(stream)
-    if old and old.waiting:
-        # Replacing is the way out of damaged state, so damage must not block it.
-        with suppress(StateError):
-            outbox.refuse_rows(stream, ledger.load_waiting(stream), _REPLACED)
-    if subject := snapshot.manifest if snapshot else old:
-        outbox.outputs.append(
-            StreamEvent(
-                stream=stream,
-                lineage=subject.lineage,
-                step=subject.step,
-                kind="import" if snapshot else "reset",
-            )
-        )

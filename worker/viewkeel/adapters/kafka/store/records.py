@@ -1,16 +1,22 @@
 """The records of the commits topic, which are the authority on what has been done."""
 
+from collections.abc import Sequence
+
 import msgspec
+import numpy as np
 
 from viewkeel.errors import StateError
 from viewkeel.pipeline.commits.crash_guard import Suspicion
 from viewkeel.state.migrations import FORMAT_VERSION, Document, open_stored, require_known_format
+from viewkeel.state.schema import conform
 from viewkeel.state.snapshot import Manifest
 from viewkeel.wire.formats import Format
+from viewkeel.wire.rows import Rows
 
 PROGRESS_KEY = b"progress"
 STREAM_KEY_PREFIX = b"stream/"
 BOOKMARK_KEY_PREFIX = b"bookmark/"
+TALLY_KEY_PREFIX = b"tally/"
 
 
 class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,6 +57,21 @@ class StreamRecord(_Versioned, frozen=True):
         return dict(zip(self.manifest.digests, self.offsets, strict=True))
 
 
+class Tally(_Versioned, frozen=True):
+    """A stream's waiting rows, and their first and last offsets: what is left if they are lost."""
+
+    rows: int = 0
+    first: int = 0
+    last: int = 0
+
+    @classmethod
+    def of(cls, waiting: Sequence[Rows]) -> Tally:
+        if not waiting:
+            return cls()
+        offsets = np.concatenate([piece.offsets for piece in waiting])
+        return cls(len(offsets), int(offsets.min()), int(offsets.max()))
+
+
 _DOCUMENTS: dict[type, Document] = {
     Progress: "progress",
     StreamRecord: "stream",
@@ -68,6 +89,14 @@ def decode_record[Record: (Progress, StreamRecord, Bookmark)](
         raise StateError(f"{source} holds a record that cannot be read: {error}") from error
     require_known_format(version, source)
     return open_stored(_DOCUMENTS[kind], stored | {"version": FORMAT_VERSION}, version, kind)
+
+
+def decode_tally(value: bytes) -> Tally | None:
+    """None if it cannot be read. It only words a notice, so that must stop nothing."""
+    try:
+        return conform(msgspec.msgpack.decode(value), Tally)
+    except ValueError, RecursionError, StateError:
+        return None
 
 
 def chunk_key(stream: str, digest: bytes) -> bytes:
