@@ -81,6 +81,35 @@ def test_keying_by_item_is_noticed_when_its_views_come_apart(partition):
     assert partition.loop.holdings.look_keyed_by_item
 
 
+@pytest.mark.parametrize(("key", "streams"), [(str, 10), ("order-{}".format, 200)])
+def test_keying_by_item_is_still_noticed_after_a_takeover(partition, key, streams):
+    flood(partition, range(streams), key)
+    for _ in range(2):
+        partition.loop.finish()
+        partition.restart()
+        assert partition.loop.holdings.look_keyed_by_item
+        partition.settle()
+    partition.send(key(0), *batches([999]))
+    assert not partition.loop.holdings.look_keyed_by_item
+    partition.loop.finish()
+    partition.restart()
+    assert not partition.loop.holdings.look_keyed_by_item
+
+
+@pytest.mark.parametrize(("key", "streams"), [(str, 10), ("order-{}".format, 200)])
+def test_keying_by_item_is_noticed_while_its_rows_are_refused(open_partition, key, streams):
+    partition = open_partition(max_streams=1)
+    partition.send("real", *batches(range(200)))
+    partition.settle()
+    flood(partition, range(streams), lambda _: "one-too-many")
+    flood(partition, range(streams - 1), key)
+    assert not partition.loop.holdings.look_keyed_by_item
+    flood(partition, [streams], key)
+    assert partition.loop.holdings.look_keyed_by_item
+    partition.wait(3600)
+    assert not partition.loop.holdings.look_keyed_by_item
+
+
 @pytest.mark.parametrize("pause", [0, 60])
 def test_one_row_streams_make_way_for_a_real_one(open_partition, pause):
     partition = open_partition(max_streams=20)

@@ -249,7 +249,7 @@ class Loop(BaseLoop):
     def _admit(self, stream: Stream, rows: Rows) -> None:
         stream.admit(rows, self._clock())
         if stream.name in self._streams:
-            self._newcomers.grew(stream.name, rows)
+            self._newcomers.grew(stream, rows)
         else:
             self._newcomers.welcome(stream, rows)
         self._stepper.touch(stream)

@@ -28,6 +28,8 @@ _SUSPICIOUS_STREAMS, _SUSPICIOUS_NAMESAKES = 200, 10
 _CANDIDATES = 64
 # At the limit, lone rows that follow each other faster than this are a flood.
 _FLOOD_SECONDS = 1.0
+# For so long, a key that was refused with one item is as suspicious as a stream of one.
+_REFUSAL_SECONDS = 600.0
 
 
 class Newcomers:
@@ -54,16 +56,23 @@ class Newcomers:
         }
         # When each stream that has learned nothing last changed, earliest first.
         self.unlearned = OrderedDict(sorted(stored.items(), key=lambda item: item[1]))
-        # The streams that have had just one item, and its id.
-        self._lone: dict[str, ItemId] = {}
+        # The streams that have had just one item, and those of them that are named after it.
+        self._lone: set[str] = set()
         self._namesakes: set[str] = set()
+        for name, manifest in journal.manifests.items():
+            self._note_only_item(name, manifest.only_item)
+        # The latest keys that were refused with one item: when, and whether each is a namesake.
+        self._refused_lone: dict[str, tuple[float, bool]] = {}
         self._turned_away: OrderedDict[str, ItemId] = OrderedDict()
         self._crowded_at = -_FLOOD_SECONDS
 
     @property
     def look_keyed_by_item(self) -> bool:
+        since = self._clock() - _REFUSAL_SECONDS
+        refused = [is_namesake for at, is_namesake in self._refused_lone.values() if at > since]
         return (
-            len(self._lone) >= _SUSPICIOUS_STREAMS or len(self._namesakes) >= _SUSPICIOUS_NAMESAKES
+            len(self._lone) + len(refused) >= _SUSPICIOUS_STREAMS
+            or len(self._namesakes) + sum(refused) >= _SUSPICIOUS_NAMESAKES
         )
 
     def new(self, name: str, rows: Rows) -> Stream:
@@ -81,15 +90,15 @@ class Newcomers:
         if self._count >= self._settings.max_streams and (idlest := self._idlest()):
             self._drop(idlest)
         self._count += 1
-        if len(rows) == 1:
-            self._lone[stream.name] = rows.ids[0]
-            if str(rows.ids[0]) == stream.name:
-                self._namesakes.add(stream.name)
+        self._refused_lone.pop(stream.name, None)
+        stream.only_item = rows.ids[0] if len(rows) == 1 else None
+        self._note_only_item(stream.name, stream.only_item)
 
-    def grew(self, name: str, rows: Rows) -> None:
+    def grew(self, stream: Stream, rows: Rows) -> None:
         """The stream has had another message, which may be just another view of its one item."""
-        if name in self._lone and rows.ids != [self._lone[name]]:
-            self._clear(name)
+        if stream.only_item is not None and rows.ids != [stream.only_item]:
+            stream.only_item = None
+            self._clear(stream.name)
 
     def note(self, stream: Stream) -> None:
         """The stream has changed."""
@@ -104,17 +113,31 @@ class Newcomers:
             if not self._has_waiting_rows(name):
                 self._drop(name)
 
+    def _note_only_item(self, name: str, item: ItemId | None) -> None:
+        if item is not None:
+            self._lone.add(name)
+            if str(item) == name:
+                self._namesakes.add(name)
+
+    def _note_refusal(self, name: str, item: ItemId | None) -> None:
+        self._refused_lone.pop(name, None)
+        if item is not None:
+            self._refused_lone[name] = self._clock(), str(item) == name
+            if len(self._refused_lone) > _SUSPICIOUS_STREAMS:
+                del self._refused_lone[next(iter(self._refused_lone))]
+
     def _clear(self, name: str) -> None:
-        self._lone.pop(name, None)
+        self._lone.discard(name)
         self._namesakes.discard(name)
 
     def _require_place(self, name: str, rows: Rows) -> None:
         """Each stream leaves a claim behind for good, so a flood of lone rows gets no places."""
         now, most = self._clock(), self._settings.max_streams
         is_flood, self._crowded_at = now - self._crowded_at < _FLOOD_SECONDS, now
-        looks_real = not is_flood or {*rows.ids} != {self._turned_away.get(name, rows.ids[0])}
-        if looks_real and self._idlest():
+        is_lone = {*rows.ids} == {self._turned_away.get(name, rows.ids[0])}
+        if not (is_flood and is_lone) and self._idlest():
             return
+        self._note_refusal(name, rows.ids[0] if is_lone else None)
         self._turned_away[name] = rows.ids[0]
         if len(self._turned_away) > most + _CANDIDATES:
             self._turned_away.popitem(last=False)

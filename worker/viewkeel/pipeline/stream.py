@@ -10,7 +10,7 @@ from viewkeel.model.base import BatchModel, Model, ViewModel
 from viewkeel.model.catalogue import MODELS, create_model
 from viewkeel.model.inputs import check_views
 from viewkeel.model.outcome import Update
-from viewkeel.model.types import NO_CLUSTER
+from viewkeel.model.types import NO_CLUSTER, ItemId
 from viewkeel.pipeline.outbox import Outbox
 from viewkeel.pipeline.pools.arrivals import Arrivals
 from viewkeel.pipeline.pools.batches import BatchPool
@@ -45,6 +45,8 @@ class Stream:
         self._disputed = RowQueue()
         # Out of the pool for the next step, but still waiting as far as a snapshot goes.
         self.in_hand: list[Rows] = []
+        # While it has had just one item: a sign that its key is a mistake.
+        self.only_item: ItemId | None = None
 
     @classmethod
     def restore(cls, snapshot: Snapshot, settings: Settings, arrivals: Arrivals) -> Stream:
@@ -53,6 +55,7 @@ class Stream:
         model.spec = present_spec(manifest, settings)
         name, lineage = manifest.stream, manifest.lineage
         stream = cls(name, model, lineage, settings, arrivals, snapshot.applied())
+        stream.only_item = manifest.only_item
         for rows in snapshot.waiting():
             stream.admit(rows, arrivals.of(rows))
         return stream
@@ -79,7 +82,9 @@ class Stream:
     def snapshot(self, now: float) -> Snapshot:
         applied = self.pool.applied if isinstance(self.pool, ViewPool) else None
         since = None if self.model.has_learned else now
-        return Snapshot.take(self.name, self.model, self.lineage, self.waiting(), applied, since)
+        return Snapshot.take(
+            self.name, self.model, self.lineage, self.waiting(), applied, since, self.only_item
+        )
 
     def admit(self, rows: Rows, now: float) -> None:
         if self._contests_mode(rows):

@@ -14,7 +14,7 @@ from viewkeel.errors import StateError
 from viewkeel.model.base import BatchModel, Model
 from viewkeel.model.catalogue import AnyModel
 from viewkeel.model.spec import ModelSpec
-from viewkeel.model.types import Mode
+from viewkeel.model.types import ItemId, Mode
 from viewkeel.state.migrations import FORMAT_VERSION, Document, open_stored
 from viewkeel.state.packing import Part, pack, unpack
 from viewkeel.wire.rows import Rows
@@ -52,6 +52,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     spec: ModelSpec
     # When a stream that has learned nothing last changed, in seconds since the epoch.
     unlearned_since: float | None
+    # The id of its item, while it has had just one.
+    only_item: ItemId | None
     # The chunks' format version, and their bytes.
     format: int
     size: int
@@ -85,6 +87,7 @@ class Snapshot:
         waiting: Sequence[Rows] = (),
         applied: Applied | None = None,
         unlearned_since: float | None = None,
+        only_item: ItemId | None = None,
     ) -> Snapshot:
         chunks: dict[bytes, Part] = {}
         manifest = Manifest(
@@ -94,6 +97,7 @@ class Snapshot:
             step=model.steps,
             spec=model.spec,
             unlearned_since=unlearned_since,
+            only_item=only_item,
             format=FORMAT_VERSION,
             model=_cut(pack(model), chunks),
             waiting=_cut(pack(waiting, _WAITING_INLINE_BYTES), chunks) if waiting else [],

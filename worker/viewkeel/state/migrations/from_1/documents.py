@@ -15,6 +15,7 @@ def migrate_manifest(manifest: Stored) -> None:
     chunks = set(chain(*manifest["model"], *manifest["waiting"]))
     # The size is an upper bound, and the stream counts as having learned, until it is next written.
     manifest.update(format=1, applied=[], size=len(chunks) * _CHUNK_BYTES, unlearned_since=None)
+    manifest["only_item"] = None
 
 
 def migrate_stream(record: Stored) -> None:
