@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.items import batches, slices
+from viewkeel.pipeline.intake import Delivery
 
 IDS, WIDTH = range(300), 1000
 # Each takes 60% of the room.
@@ -72,6 +73,18 @@ def test_of_two_interleaved_views_one_gets_through(partition, pause):
         assert (letter["reason"], "one after another" in letter["detail"]) == ("limit", True)
     partition.send("s", *B)
     assert applied(partition) == ["a", "b"]
+
+
+def test_a_refused_view_that_is_stored_beside_its_next_sending_is_no_damage(partition):
+    for pair in zip(A, B, strict=True):
+        partition.append("s", *pair)
+    partition.append("s", *slices("b", range(1000, 1300), rows=40, width=WIDTH)[:2])
+    partition.loop.accept(Delivery(*zip(*partition.log, strict=True)))
+    partition.loop.finish()
+    partition.restart()
+    partition.wait(partition.settings.view_timeout)
+    assert not partition.loop.holdings.set_aside
+    assert (applied(partition), refused(partition)) == (["a"], [*range(1, 20, 2), 20, 21])
 
 
 def test_an_abandoned_view_gives_way(partition):

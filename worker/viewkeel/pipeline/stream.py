@@ -57,7 +57,7 @@ class Stream:
         stream = cls(name, model, lineage, settings, arrivals, snapshot.applied())
         stream.only_item = manifest.only_item
         for rows in snapshot.waiting():
-            stream.admit(rows, arrivals.of(rows))
+            stream._readmit(rows)
         return stream
 
     @property
@@ -190,6 +190,15 @@ class Stream:
             return BatchPool(self.model, self._settings)
         assert isinstance(self.model, ViewModel)
         return ViewPool(self.model, self._settings, applied)
+
+    def _readmit(self, rows: Rows) -> None:
+        try:
+            self.admit(rows, self._arrivals.of(rows))
+        except InputError as error:
+            # No sign of damage: slices that awaited their dead letters are back beside the others.
+            if not isinstance(self.pool, ViewPool):
+                raise
+            self.pool.refuse(rows, error.detached())
 
     def _add(self, rows: Rows, now: float) -> None:
         self._require_mode(rows)

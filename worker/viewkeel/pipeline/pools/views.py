@@ -122,6 +122,9 @@ class ViewPool:
         kept = [item for item in (others | self._taken).items() if item[1].fingerprints]
         self.applied = dict(kept[-limits.VIEWS :])
 
+    def refuse(self, rows: Rows, error: InputError) -> None:
+        self._refused.append(([rows], error))
+
     def take_refused(self) -> list[tuple[list[Rows], InputError]]:
         refused, self._refused = self._refused, []
         return refused
