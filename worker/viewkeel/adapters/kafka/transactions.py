@@ -32,6 +32,7 @@ _PROBE_SECONDS = 5.0
 _SMALLEST_QUEUE_BYTES = 2 * 2**20
 # These say only that something else went wrong first.
 _CONSEQUENCES = {
+    KafkaError._FATAL,
     KafkaError._INCONSISTENT,
     KafkaError._PURGE_QUEUE,
     KafkaError._PURGE_INFLIGHT,

@@ -1,12 +1,13 @@
 """One partition's committed state in Kafka: reading it, and writing changes to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 import msgspec
 from confluent_kafka import KafkaError, Message
-from msgspec.structs import replace
+from xxhash import xxh3_128_digest
 
 from viewkeel.adapters.kafka import clients
 from viewkeel.adapters.kafka.store.reader import Readers
@@ -31,6 +32,9 @@ from viewkeel.state.migrations import LaterFormatError
 from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.rows import Rows
 
+# By digest. None for one that was looked for in vain.
+Chunks = dict[bytes, bytes | None]
+
 
 class Ledger:
     """Writes show here at once, so drop the ledger if their transaction fails."""
@@ -53,7 +57,7 @@ class Ledger:
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Not for a ledger that has written: its own latest commit may not show yet."""
+        """After a write, only once its transactor is fenced: until then that may not show."""
         reader = self._readers.records
         end = reader.end_of(self._commits, self._partition)
         messages = reader.between(self._commits, self._partition, self._read_up_to, end)
@@ -73,9 +77,12 @@ class Ledger:
     def load(self, stream: str) -> Snapshot:
         return self._load(self.manifests[stream])
 
-    def load_waiting(self, stream: str) -> list[Rows]:
-        """The waiting rows alone, which may be whole where the model is not."""
-        return self._load(replace(self.manifests[stream], model=[], applied=[])).waiting()
+    def fetch_waiting(self, streams: Iterable[str], chunks: Chunks) -> None:
+        """Add the chunks of these streams' waiting rows that are not yet among `chunks`."""
+        manifests = [self.manifests[name] for name in streams if name in self.manifests]
+        if self._fetch_lacking(manifests, chunks):
+            self._search()
+            chunks |= dict.fromkeys(self._fetch_lacking(manifests, chunks))
 
     def write(
         self,
@@ -147,6 +154,18 @@ class Ledger:
         offsets = [places[digest] for digest in manifest.digests]
         contents = self._readers.chunks.values_at(self._state, self._partition, offsets)
         return Snapshot.assemble(manifest, contents)
+
+    def _fetch_lacking(self, manifests: list[Manifest], chunks: Chunks) -> set[bytes]:
+        """In one reading for all. Returns the digests of those that were not found."""
+        wanted: list[tuple[bytes, int]] = []
+        for manifest in manifests:
+            places = self._chunk_offsets(manifest.stream)
+            wanted += [(d, places[d]) for d in chain(*manifest.waiting) if d not in chunks]
+        if wanted:
+            offsets = [offset for _, offset in wanted]
+            for content in self._readers.chunks.values_at(self._state, self._partition, offsets):
+                chunks[xxh3_128_digest(content)] = content
+        return {digest for digest, _ in wanted if digest not in chunks}
 
     def _search(self) -> None:
         """One pass finds the chunks of every stream, since a mirror has moved them all."""

@@ -1,14 +1,18 @@
 """What consumers and the operator are told when a stream is replaced or reset."""
 
 import time
+from itertools import chain
 
-from viewkeel.adapters.kafka.store.ledger import Ledger
+from msgspec.structs import replace
+
+from viewkeel.adapters.kafka.store.ledger import Chunks, Ledger
 from viewkeel.errors import InputError, StateError
 from viewkeel.pipeline.observer import Observer
 from viewkeel.pipeline.outbox import Outbox
-from viewkeel.state.snapshot import Manifest
+from viewkeel.state.snapshot import Manifest, Snapshot
 from viewkeel.wire.decoding import Refusal
 from viewkeel.wire.outputs import Output, StreamEvent
+from viewkeel.wire.rows import Rows
 
 _REPLACED = InputError("the stream's model was replaced while this waited", "reset")
 # Those offsets also hold rows that have their labels, so reading them again would double these.
@@ -16,10 +20,13 @@ SEND_AGAIN = "send again the stream's rows there that have neither a label nor a
 
 
 class Notices:
-    def __init__(self, ledger: Ledger, source: str, partition: int) -> None:
+    def __init__(self, ledger: Ledger, chunks: Chunks, source: str, partition: int) -> None:
+        """`chunks` holds those of the streams' waiting rows."""
         self._ledger = ledger
+        self._chunks = chunks
         self._place = f"partition {partition} of {source}"
         self._outbox = Outbox(source, partition, Observer(), time.time)
+        self.streams: list[str] = []
         # By stream, what is known of the waiting rows that could not be read.
         self.losses: dict[str, str] = {}
 
@@ -33,11 +40,12 @@ class Notices:
             self._add_loss(stream, is_certain=False)
         elif old and old.waiting:
             try:
-                self._outbox.refuse_rows(stream, self._ledger.load_waiting(stream), _REPLACED)
+                self._outbox.refuse_rows(stream, self._waiting(old), _REPLACED)
             except StateError:
                 # Replacing is the way out of damaged state, so damage must not block it.
                 self._add_loss(stream, is_certain=True)
         if subject := successor or old:
+            self.streams.append(stream)
             self.outputs.append(
                 StreamEvent(
                     stream=stream,
@@ -46,6 +54,11 @@ class Notices:
                     kind="import" if successor else "reset",
                 )
             )
+
+    def _waiting(self, manifest: Manifest) -> list[Rows]:
+        """They may be whole where the model is not."""
+        contents = [c for digest in chain(*manifest.waiting) if (c := self._chunks[digest])]
+        return Snapshot.assemble(replace(manifest, model=[], applied=[]), contents).waiting()
 
     def _add_loss(self, stream: str, *, is_certain: bool) -> None:
         ledger = self._ledger

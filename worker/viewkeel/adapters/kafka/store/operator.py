@@ -5,28 +5,18 @@ committed state, and so finds the change.
 """
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator
 
-from confluent_kafka import KafkaException
-
-from viewkeel.adapters.kafka import clients
+from viewkeel.adapters.kafka.store.changing import Changer, Changes
 from viewkeel.adapters.kafka.store.claims import Claims
 from viewkeel.adapters.kafka.store.ledger import Ledger
-from viewkeel.adapters.kafka.store.notices import Notices
 from viewkeel.adapters.kafka.store.reader import Readers
 from viewkeel.adapters.kafka.topics import Topics, topic
-from viewkeel.adapters.kafka.transactions import Transactor
 from viewkeel.config import Settings
 from viewkeel.errors import BrokerError, StateError
 from viewkeel.model.base import Model
 from viewkeel.pipeline.specs import require_fit
 from viewkeel.state.snapshot import Manifest, Snapshot
-
-_ATTEMPTS = 6
-
-# Given the partition's committed state: the streams to replace, or with None to remove.
-_Changes = Callable[[Ledger], Mapping[str, Snapshot | None]]
 
 
 class Operator:
@@ -35,6 +25,7 @@ class Operator:
         self._topics = Topics(settings)
         self._readers = Readers(settings)
         self._claims = Claims(settings, self._readers.records)
+        self._changed: list[str] = []
         # By stream, the waiting rows that were lost by the changes so far.
         self.losses: dict[str, str] = {}
 
@@ -56,19 +47,17 @@ class Operator:
                     raise
 
     def reset(self, stream: str) -> None:
-        self._change(self._home_of_existing(stream), lambda _: {stream: None})
+        self._change(self._changer(self._home_of_existing(stream)), {stream: None})
 
     def matching(self, chosen: Callable[[str], bool]) -> list[str]:
         return [name for _, ledger in self._ledgers() for name in _names(ledger) if chosen(name)]
 
     def reset_matching(self, chosen: Callable[[str], bool]) -> list[str]:
-        """One transaction for each partition. Returns the streams' names."""
-
-        def changes(ledger: Ledger) -> dict[str, None]:
-            return dict.fromkeys(filter(chosen, _names(ledger)))
-
-        homes = [home for home, ledger in self._ledgers() if changes(ledger)]
-        return [name for home in homes for name in self._change(home, changes)]
+        """Returns the streams' names. One that starts meanwhile may be left."""
+        for home in range(self._partition_count()):
+            changer = self._changer(home)
+            self._change(changer, dict.fromkeys(filter(chosen, _names(changer.ledger))))
+        return self._changed
 
     def install(self, stream: str, model: Model, *, replace: bool) -> Manifest:
         """Start a new lineage of the stream from this model."""
@@ -77,9 +66,10 @@ class Operator:
         require_fit(snapshot.manifest, self._settings)
         partitions = self._topics.prepare("input").partitions
         home = self._claims.claim(stream, zlib.crc32(stream.encode()) % partitions)
-        if not replace and stream in _names(self._ledger(home)):
+        changer = self._changer(home)
+        if not replace and stream in _names(changer.ledger):
             raise StateError(f"stream {stream!r} has a model; give --replace to discard it")
-        self._change(home, lambda _: {stream: snapshot})
+        self._change(changer, {stream: snapshot})
         return snapshot.manifest
 
     def close(self) -> None:
@@ -103,30 +93,19 @@ class Operator:
             raise StateError(f"there is no stream {stream!r} under {self._settings.topic_prefix}")
         return home
 
-    def _change(self, home: int, changes: _Changes) -> list[str]:
-        """A busy worker may fence this in turn, but it pauses for longer each time."""
-        attempts = 0
-        while True:
-            try:
-                with closing(Transactor(self._settings, "input", home)) as transactor:
-                    return self._commit(transactor, home, changes)
-            except KafkaException as error:
-                attempts += 1
-                if attempts == _ATTEMPTS or clients.is_permanent(error.args[0]):
-                    raise BrokerError(f"cannot make the change: {error.args[0].str()}") from None
+    def _changer(self, partition: int) -> Changer:
+        return Changer(self._settings, partition, self._readers)
 
-    def _commit(self, transactor: Transactor, home: int, changes: _Changes) -> list[str]:
-        ledger = self._ledger(home)
-        notices = Notices(ledger, topic(self._settings, "input"), home)
-        for stream, snapshot in (streams := changes(ledger)).items():
-            notices.add(stream, snapshot.manifest if snapshot else None)
-        # In the format of the workers' own outputs, which this command may not have been told.
-        owner = ledger.progress.owner if ledger.progress else None
-        with transactor.transaction():
-            ledger.write(transactor, streams, waiting={})
-            transactor.publish(notices.outputs, (owner or self._settings).output_format)
-        self.losses |= notices.losses
-        return list(streams)
+    def _change(self, changer: Changer, changes: Changes) -> None:
+        try:
+            for notices in changer.apply(changes):
+                self._changed += notices.streams
+                self.losses |= notices.losses
+        except BrokerError as error:
+            if not self._changed:
+                raise
+            done = f"{len(self._changed):,} streams were reset; run it again for the rest"
+            raise BrokerError(f"{error}; {done}") from None
 
 
 def _names(ledger: Ledger) -> list[str]:
