@@ -56,8 +56,16 @@ def write_checkpoint(path: Path, snapshot: Snapshot, note: bytes = b"") -> None:
     begin_checkpoint(path, snapshot, note)()
 
 
-def begin_checkpoint(path: Path, snapshot: Snapshot, note: bytes = b"") -> Callable[[], None]:
-    """Write beside `path`. The result, which waits for the disk and needs no snapshot, finishes."""
+def begin_checkpoint(
+    path: Path,
+    snapshot: Snapshot,
+    note: bytes = b"",
+    when_written: Callable[[], None] = lambda: None,
+) -> Callable[[], None]:
+    """Write beside `path`. The result, which waits for the disk and needs no snapshot, finishes.
+
+    If `when_written` raises, the file is discarded.
+    """
     contents = [snapshot.chunks[digest] for digest in snapshot.manifest.digests]
     index = msgspec.msgpack.encode(_Index(snapshot.manifest, list(map(len, contents)), note))
     preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(index), xxh3_128_digest(index))
@@ -66,6 +74,7 @@ def begin_checkpoint(path: Path, snapshot: Snapshot, note: bytes = b"") -> Calla
     try:
         with unfinished.open("wb") as file:
             file.writelines([preamble, index, *contents])
+        when_written()
     except BaseException:
         unfinished.unlink(missing_ok=True)
         raise

@@ -1,9 +1,8 @@
 """A partition's checkpoints. Kafka has the state, so a failing disk only slows a restart."""
 
 import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -14,93 +13,125 @@ from viewkeel.adapters.checkpoints import (
     read_checkpoint,
     remove_unfinished,
 )
+from viewkeel.adapters.kafka.partition.disk_thread import DiskThread
 from viewkeel.errors import StateError
 from viewkeel.pipeline.observer import Observer
 from viewkeel.state.snapshot import Manifest, Snapshot
-
-_PATIENCE_SECONDS = 3.0
 
 _log = structlog.get_logger()
 
 
 def prepare_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        remove_unfinished(folder)
-    except OSError as error:
-        _log.warning("the state folder cannot be written; restarts will be slow", cause=str(error))
+    def prepare() -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            remove_unfinished(folder)
+        except OSError as error:
+            warn(cause=str(error))
+
+    warn = partial(_log.warning, "the state folder cannot be written; restarts will be slow")
+    thread = DiskThread()
+    thread.submit(prepare)
+    if not thread.wait():
+        warn(cause="the disk does not answer")
+
+
+class _Loan:
+    """A snapshot shares its model's memory, so it is good only while its lender waits."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = [snapshot]
+        self.ended = threading.Event()
+
+    def take(self) -> Snapshot:
+        """Kept here, it would stay in memory for as long as the disk syncs."""
+        return self._snapshot.pop()
+
+    def give_back(self) -> None:
+        if self.ended.is_set():
+            raise TimeoutError("the disk was too slow")
+        self.ended.set()
 
 
 class DiskCache:
-    """A busy disk can take seconds to sync, so a thread waits for it, one checkpoint at a time."""
+    """The partition's own thread never touches the disk, and does without one that hangs."""
 
     def __init__(self, folder: Path, partition: int, observer: Observer) -> None:
         self._folder = folder
         self._partition = partition
         self._observer = observer
-        self._finishing: threading.Thread | None = None
-        self._overdue_at = 0.0
+        # Apart, as a busy disk can take seconds to sync.
+        self._reading, self._writing = DiskThread(), DiskThread()
+        self._last_stored: str | None = None
 
     def find(self, manifest: Manifest) -> Snapshot | None:
-        if self._finishing and self._finishing.name == manifest.stream:
+        if self._last_stored == manifest.stream:
             self.wait()
-        try:
-            snapshot = read_checkpoint(checkpoint_path(self._folder, manifest.stream)).snapshot
-        except FileNotFoundError, NotADirectoryError:
+        if self._reading.is_busy:
             return None
-        except (StateError, OSError) as error:
-            _log.warning("checkpoint unusable", stream=manifest.stream, cause=str(error))
-            return None
-        return snapshot if snapshot.manifest == manifest else None
+        found: list[Snapshot] = []
+        self._reading.submit(partial(self._read, manifest.stream, found), manifest.size)
+        if not self._reading.wait():
+            _log.warning("checkpoint unusable", stream=manifest.stream, cause="the disk hangs")
+        return found[0] if found and found[0].manifest == manifest else None
 
     def store(self, snapshot: Snapshot) -> None:
-        self.wait()
-        if self.is_busy:
-            return
-        self._overdue_at = time.monotonic() + _PATIENCE_SECONDS
-        stream = snapshot.manifest.stream
-        with self._tolerating_failure(stream):
-            finish = begin_checkpoint(checkpoint_path(self._folder, stream), snapshot)
-            work = (finish, stream, snapshot.size)
-            self._finishing = threading.Thread(None, self._finish, stream, work, daemon=True)
-            self._finishing.start()
+        """Waits for the bytes to be handed to the system, which saves a copy, but for no sync."""
+        if self._writing.wait():
+            self._last_stored, loan = snapshot.manifest.stream, _Loan(snapshot)
+            self._writing.submit(partial(self._write, snapshot.manifest, loan), snapshot.size)
+            loan.ended.wait(self._writing.patience)
+            loan.ended.set()
 
-    def set_aside(self, newcomer: Manifest) -> None:
-        """A checkpoint of this name that Kafka does not know may be someone's only copy."""
-        path = checkpoint_path(self._folder, newcomer.stream)
-        try:
-            kept = path.replace(path.with_suffix(f".before-{newcomer.lineage}"))
-        except OSError:
-            return
-        _log.warning(
-            "a checkpoint that Kafka does not know was set aside; `viewkeel model import` uses it",
-            stream=newcomer.stream,
-            path=str(kept),
-        )
+    def set_aside(self, newcomers: list[Manifest]) -> None:
+        """A checkpoint of such a name that Kafka does not know may be someone's only copy."""
+        if newcomers:
+            self._writing.submit(partial(self._rename, newcomers))
 
-    def remove(self, stream: str) -> None:
-        self.wait()
-        with suppress(OSError):
-            checkpoint_path(self._folder, stream).unlink()
+    def remove(self, streams: list[str]) -> None:
+        if streams:
+            self._writing.submit(partial(self._unlink, streams))
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._finishing and self._finishing.is_alive())
+        return self._writing.is_busy
 
     def wait(self) -> None:
-        """A disk that hangs is not waited for: its checkpoints are skipped."""
-        if self._finishing:
-            self._finishing.join(max(0.0, self._overdue_at - time.monotonic()))
+        self._writing.wait()
 
-    def _finish(self, finish: Callable[[], None], stream: str, size: int) -> None:
-        with self._tolerating_failure(stream):
-            finish()
-            self._observer.checkpointed(self._partition, size)
-
-    @contextmanager
-    def _tolerating_failure(self, stream: str) -> Iterator[None]:
+    def _read(self, stream: str, found: list[Snapshot]) -> None:
         try:
-            yield
+            found.append(read_checkpoint(checkpoint_path(self._folder, stream)).snapshot)
+        except FileNotFoundError, NotADirectoryError:
+            pass
+        except (StateError, OSError) as error:
+            _log.warning("checkpoint unusable", stream=stream, cause=str(error))
+
+    def _write(self, manifest: Manifest, loan: _Loan) -> None:
+        path = checkpoint_path(self._folder, manifest.stream)
+        try:
+            finish = begin_checkpoint(path, loan.take(), when_written=loan.give_back)
+            finish()
+            self._observer.checkpointed(self._partition, manifest.size)
         except OSError as error:
-            _log.warning("checkpoint not written", stream=stream, cause=str(error))
+            _log.warning("checkpoint not written", stream=manifest.stream, cause=str(error))
             self._observer.checkpointed(self._partition, None)
+        finally:
+            loan.ended.set()
+
+    def _rename(self, newcomers: list[Manifest]) -> None:
+        for newcomer in newcomers:
+            path = checkpoint_path(self._folder, newcomer.stream)
+            with suppress(OSError):
+                kept = path.replace(path.with_suffix(f".before-{newcomer.lineage}"))
+                _log.warning(
+                    "a checkpoint that Kafka does not know was set aside; "
+                    "`viewkeel model import` uses it",
+                    stream=newcomer.stream,
+                    path=str(kept),
+                )
+
+    def _unlink(self, streams: list[str]) -> None:
+        for stream in streams:
+            with suppress(OSError):
+                checkpoint_path(self._folder, stream).unlink()

@@ -86,10 +86,10 @@ class KafkaJournal:
         self._observer.commit_ended(self.partition, "committed", written)
         for stream in newcomers:
             _log.info("stream started", stream=stream, lineage=self.manifests[stream].lineage)
-            self._disk.set_aside(self.manifests[stream])
         for stream in commit.dropped:
             _log.info("stream dropped, having learned nothing", stream=stream)
-            self._disk.remove(stream)
+        self._disk.set_aside([self.manifests[stream] for stream in newcomers])
+        self._disk.remove(list(commit.dropped))
 
     def commit_nothing(self, suspicion: Suspicion) -> None:
         """Put on record who has the partition, and where it stands."""

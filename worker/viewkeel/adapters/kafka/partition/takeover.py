@@ -57,6 +57,7 @@ class Takeovers:
         self._readers = Readers(settings)
         self._claims = Claims(settings, self._readers.records)
         self._follower = Follower(settings, observer, self._claims, self._readers)
+        self._disks: dict[int, DiskCache] = {}
 
     def __call__(self, tenure: Tenure) -> AbstractContextManager[tuple[Source, BaseLoop]]:
         return self._to_answer(tenure) if self._settings.read_only else self._to_learn(tenure)
@@ -70,7 +71,7 @@ class Takeovers:
             last = ledger.progress.owner if ledger.progress else None
             self._require_no_rival(last, tenure)
             found = resume(source, ledger, accept_change=settings.accept_input_change)
-            disk = DiskCache(Path(settings.state_dir or ""), tenure.partition, observer)
+            disk = self._disk_of(tenure.partition)
             stack.callback(disk.wait)
             parts = (transactor, ledger, self._claims, disk, observer)
             journal = KafkaJournal(source, found, self._owner, *parts)
@@ -114,6 +115,13 @@ class Takeovers:
         limits = (tenure.pace.timeout, size, self._watch.departures)
         transactor = Transactor(settings, self._watch.kind, partition, *limits)
         return source, stack.enter_context(closing(transactor))
+
+    def _disk_of(self, partition: int) -> DiskCache:
+        """One for all takeovers, or each would leave more threads behind on a disk that hangs."""
+        if partition not in self._disks:
+            folder = Path(self._settings.state_dir or "")
+            self._disks[partition] = DiskCache(folder, partition, self._observer)
+        return self._disks[partition]
 
     def _is_like(self, last: Owner | None) -> bool:
         own = self._owner
