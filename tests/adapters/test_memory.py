@@ -1,6 +1,7 @@
 import pytest
 
-from viewkeel.adapters.memory import memory_limit
+from viewkeel.adapters import memory
+from viewkeel.adapters.memory import default_budget_mb, memory_limit
 
 
 @pytest.mark.parametrize(
@@ -18,3 +19,8 @@ def test_the_tightest_limit_on_the_process_counts(tmp_path, membership, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     assert memory_limit(tmp_path, tmp_path / "own") == 4096
+
+
+def test_the_default_budget_is_a_quarter_of_the_limit(monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 4 * 2**30)
+    assert default_budget_mb() == 1024

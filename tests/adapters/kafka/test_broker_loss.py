@@ -1,5 +1,6 @@
-"""Workers with default settings, under load, on three brokers with stock timings.
+"""Workers with default settings, under load, on three brokers.
 
+The brokers' timings are stock but for `request.timeout.ms`: 10 s, as docs/cluster.md advises.
 A lost broker stays out until the labels flow again, so its return cannot be what cures a stall.
 """
 

@@ -9,6 +9,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 from deploy.processes import wait_until
 from tests.support.items import assert_labelled_once, batches, wide_slices
 from tests.support.stops import assert_stops
+from viewkeel.adapters.memory import memory_limit
 
 
 def under_ulimit(worker, flags):
@@ -28,6 +29,13 @@ def test_too_few_open_files_are_refused_with_a_figure_that_suffices(run, topics)
         topics.send(f"s{partition}", *batches([partition]), partition=partition)
     assert len(topics.wait_for_labels(64)) == 64
     assert "Too many open files" not in worker.log()
+
+
+@pytest.mark.parametrize("given", [{}, {"memory_mb": 48}])
+def test_the_budget_comes_from_the_memory_limit_unless_it_is_given(run, given):
+    records = run(**given).wait_ready().records()
+    (started,) = [record for record in records if record["event"] == "worker started"]
+    assert started["memory_mb"] == given.get("memory_mb", memory_limit() // 4 // 2**20)
 
 
 def test_a_state_folder_that_cannot_be_written_stops_nothing(run, feed, tmp_path):

@@ -2,9 +2,10 @@
 
 import msgpack
 import pytest
+from confluent_kafka import TopicPartition
 
 from tests.adapters.kafka.conftest import Feed
-from tests.support.items import batches
+from tests.support.items import assert_labelled_once, batches
 
 
 def assert_set_aside(worker, cause):
@@ -89,3 +90,59 @@ def test_waiting_rows_that_are_lost_with_the_state_are_reported(
     for text in (said, letter["detail"]):
         assert loss in text
         assert "Remedy: send again" in text
+
+
+def live_keys(topics, kind):
+    latest = {message.key(): message.value() for message in topics.reader(kind).drain()}
+    return {key for key, value in latest.items() if value is not None}
+
+
+def test_a_stream_whose_record_cannot_be_read_is_reset(run, feed, topics, model_command):
+    # Its chunks' keys begin as those of "s" do.
+    other = Feed(topics, "s/other")
+    worker = run()
+    feed.send_and_check()
+    other.send_and_check()
+    worker.stop()
+    topics.send("stream/s", b"\xc1", kind="commits")
+
+    worker = run()
+    assert_set_aside(worker, "cannot be read")
+    feed.send()
+    other.send_and_check()
+    worker.stop()
+    kept = {key for key in live_keys(topics, "state") if key.startswith(b"s/other/")}
+
+    assert "lost" not in model_command("reset", "--stream", "s")
+    assert live_keys(topics, "state") == kept
+    assert not live_keys(topics, "commits") & {b"stream/s", b"tally/s"}
+    event = topics.read("events")[-1]
+    assert (event["stream"], event["kind"], event["lineage"]) == ("s", "reset", "")
+
+    run()
+    assert_labelled_once(topics.wait_for_labels(400, "s")[2:], range(200, 400))
+    assert not topics.read("dead-letter")
+
+
+def test_a_stream_whose_bookmark_has_left_retention_waits_for_consent(run, feed, topics, tmp_path):
+    other, config = Feed(topics, "other"), tmp_path / "changed.toml"
+    config.write_text('[streams.s]\nmethod = "rtsc"')
+    worker = run()
+    feed.send_and_check()
+    worker.stop()
+    worker = run("--config", config)
+    feed.send()
+    other.send_and_check()
+    worker.stop()
+    (deleted,) = topics.admin.delete_records([TopicPartition(topics.name("input"), 0, 6)]).values()
+    deleted.result(30)
+
+    worker = run()
+    assert_set_aside(worker, "lost offsets 4 to 5")
+    other.send_and_check()
+    worker.stop()
+    assert sum(len(o["ids"]) for o in topics.read("labels") if o["stream"] == "s") == 200
+
+    run("--accept-input-change")
+    assert_labelled_once(topics.wait_for_labels(300, "s"), [*range(200), *range(300, 400)])
+    other.send_and_check()

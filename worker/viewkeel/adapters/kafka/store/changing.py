@@ -73,6 +73,7 @@ class Changer:
     def _read(self, changes: Changes, chunks: Chunks) -> None:
         """Only what has not been read yet."""
         self.ledger.fetch_waiting(changes, chunks)
+        self.ledger.find_strays(changes)
 
     def _commit(self, transactor: Transactor, changes: Changes, chunks: Chunks) -> Notices:
         ledger = self.ledger

@@ -1,6 +1,6 @@
 """One partition's committed state in Kafka: reading it, and writing changes to it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -23,6 +23,7 @@ from viewkeel.adapters.kafka.store.records import (
     chunk_key,
     decode_record,
     decode_tally,
+    split_chunk_key,
 )
 from viewkeel.adapters.kafka.topics import topic
 from viewkeel.adapters.kafka.transactions import Transactor
@@ -47,6 +48,8 @@ class Ledger:
         self._records: dict[str, StreamRecord] = {}
         # By key, the chunks that were found at another offset than their record gives.
         self._moved: dict[bytes, int] = {}
+        # The chunks of streams whose records cannot be read, as found by their keys.
+        self._strays: dict[str, dict[bytes, int]] = {}
         self.manifests: dict[str, Manifest] = {}
         # The streams whose records cannot be read, and why.
         self.unreadable: dict[str, str] = {}
@@ -83,6 +86,16 @@ class Ledger:
         if self._fetch_lacking(manifests, chunks):
             self._search()
             chunks |= dict.fromkeys(self._fetch_lacking(manifests, chunks))
+
+    def find_strays(self, streams: Iterable[str]) -> None:
+        """Look for the chunks of those whose records cannot be read, so `write` removes them."""
+        if sought := (self.unreadable.keys() & streams) - self._strays.keys():
+            found: dict[str, dict[bytes, int]] = {stream: {} for stream in sought}
+            for message in self._all_chunks():
+                stream, digest = split_chunk_key(message.key() or b"")
+                if stream in found:
+                    found[stream][digest] = message.offset() or 0
+            self._strays |= found
 
     def write(
         self,
@@ -174,14 +187,19 @@ class Ledger:
             for stream, record in self._records.items()
             for digest, offset in record.chunk_offsets.items()
         }
-        reader, found = self._readers.chunks, {}
-        end = reader.end_of(self._state, self._partition)
-        for message in reader.between(self._state, self._partition, 0, end):
+        found = {}
+        for message in self._all_chunks():
             if (key := message.key() or b"") in recorded and len(message):
                 found[key] = message.offset() or 0
         self._moved = {key: offset for key, offset in found.items() if offset != recorded[key]}
 
+    def _all_chunks(self) -> Iterator[Message]:
+        end = self._readers.chunks.end_of(self._state, self._partition)
+        return self._readers.chunks.between(self._state, self._partition, 0, end)
+
     def _chunk_offsets(self, stream: str) -> dict[bytes, int]:
+        if stream in self.unreadable:
+            return dict(self._strays.get(stream, {}))
         offsets = self._records[stream].chunk_offsets if stream in self._records else {}
         if self._moved:
             return {d: self._moved.get(chunk_key(stream, d), at) for d, at in offsets.items()}

@@ -2,6 +2,7 @@
 
 import time
 from itertools import chain
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from viewkeel.wire.outputs import Output, StreamEvent
 from viewkeel.wire.rows import Rows
 
 _REPLACED = InputError("the stream's model was replaced while this waited", "reset")
+_UNKNOWN_HISTORY = ("", 0)
 # Those offsets also hold rows that have their labels, so reading them again would double these.
 SEND_AGAIN = "send again the stream's rows there that have neither a label nor a dead letter"
 
@@ -44,16 +46,12 @@ class Notices:
             except StateError:
                 # Replacing is the way out of damaged state, so damage must not block it.
                 self._add_loss(stream, is_certain=True)
-        if subject := successor or old:
+        subject = successor or old
+        if subject or stream in self._ledger.unreadable:
+            lineage, step = (subject.lineage, subject.step) if subject else _UNKNOWN_HISTORY
+            kind: Literal["import", "reset"] = "import" if successor else "reset"
+            self.outputs.append(StreamEvent(stream=stream, lineage=lineage, step=step, kind=kind))
             self.streams.append(stream)
-            self.outputs.append(
-                StreamEvent(
-                    stream=stream,
-                    lineage=subject.lineage,
-                    step=subject.step,
-                    kind="import" if successor else "reset",
-                )
-            )
 
     def _waiting(self, manifest: Manifest) -> list[Rows]:
         """They may be whole where the model is not."""

@@ -101,3 +101,12 @@ def decode_tally(value: bytes) -> Tally | None:
 
 def chunk_key(stream: str, digest: bytes) -> bytes:
     return f"{stream}/{digest.hex()}".encode()
+
+
+def split_chunk_key(key: bytes) -> tuple[str, bytes]:
+    """The stream and the digest. A key that is no chunk's gives an empty name."""
+    stream, _, digest = key.rpartition(b"/")
+    try:
+        return stream.decode(), bytes.fromhex(digest.decode())
+    except ValueError:
+        return "", b""
