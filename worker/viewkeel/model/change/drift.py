@@ -80,14 +80,19 @@ def diagnose(
     unmoved, strain = match(new)
     if not (isinstance(old, np.ndarray) and isinstance(new, np.ndarray)):
         return Diagnosis(strain, is_mixed(unmoved))
+    # A row that is sent again lies next to itself after any slight move, as if that had helped.
+    seen = {row.tobytes() for row in old}
+    unseen = new[[row.tobytes() not in seen for row in new]]
+    if len(unseen) < tuned.FEWEST_SHARED_ROWS:
+        return Diagnosis(strain, is_mixed(unmoved))
     # Like is compared with like: the old rows count as often as new ones fall in their cluster.
     weights = np.ones(len(old))
     for _ in range(_ROUNDS):
-        motion = _motion(old, weights, new)
-        nearest, moved = match(motion.undone(new))
+        motion = _motion(old, weights, unseen)
+        nearest, moved = match(motion.undone(unseen))
         weights = (np.bincount(labels[nearest], minlength=len(sizes)) / sizes)[labels]
     # One shapeless cloud can be moved onto any other, and then its mirror image fits as well.
-    mirrored = match(motion.undone(new, -1))[1]
+    mirrored = match(motion.undone(unseen, -1))[1]
     if moved < min(tuned.ORDINARY, strain / tuned.RELIEF, mirrored / tuned.ORDINARY) and is_mixed(
         nearest
     ):
