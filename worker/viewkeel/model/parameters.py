@@ -101,8 +101,9 @@ class Regime(NamedTuple):
 class Grain(NamedTuple):
     # The price of each unit of the count's log.
     price: float
-    # What a silhouette is worth at any count, beside what it is worth for each unit of the log.
+    # What a silhouette is worth at any count, and what more for each unit of the log.
     compactness: float
+    tilt: float
     # A cluster is never merged while its separation from all others exceeds this.
     distinct: float
     # A newborn's separation times its surprise must reach this.
@@ -110,18 +111,20 @@ class Grain(NamedTuple):
 
 
 GRAINS = {
-    "coarse": Grain(price=0.35, compactness=5.0, distinct=0.75, evidence=4.0),
-    "medium": Grain(price=0.2, compactness=3.0, distinct=0.6, evidence=2.5),
-    "fine": Grain(price=0.1, compactness=0.5, distinct=0.5, evidence=2.2),
+    "coarse": Grain(price=0.2, compactness=0.85, tilt=0.0, distinct=0.75, evidence=4.0),
+    "medium": Grain(price=0.1, compactness=0.85, tilt=0.0, distinct=0.6, evidence=2.5),
+    "fine": Grain(price=0.07, compactness=0.6, tilt=0.085, distinct=0.5, evidence=2.2),
 }
 
 # Regrouping
-STEADY = Regime(pull=0.3, size_power=1.0, surcharge=0.0)
+STEADY = Regime(pull=0.36, size_power=1.0, surcharge=0.0)
 # Where topics come and go, a cluster's size says little but how long it has been about, and each
 # burst of one topic looks like a topic of its own.
-EVOLVING = Regime(pull=0.9, size_power=0.4, surcharge=0.12)
+EVOLVING = Regime(pull=0.9, size_power=0.4, surcharge=0.1)
 # A stream is steady unless neighbours arrive together this many times as often as by chance.
 STEADY_CROWDING = 1.6
+# Newborns are left out of that while they have under this share of the rows.
+NEWBORN_SHARE = 0.1
 # Clusters are held with the whole pull once they rest on this many rows.
 FIRM_ROWS = 2_000
 # Distinct clusters may be merged if they would take more than this share of a given count.
@@ -130,9 +133,12 @@ ROOM = 0.8
 # The count
 # The hierarchy starts from this many pieces, of at least this many rows.
 PIECES, PIECE_ROWS = 400, 4
-# A level's merit is the log of its modularity, plus this times its silhouette and its count's log.
-# Where points lie close, any cut has a fair silhouette, which then counts only if it is very clear.
-SILHOUETTE_WEIGHT, CLARITY = 1.75, 0.3
+# A level's merit is the log of its modularity, plus its silhouette, less its price. In few
+# dimensions any cut has a fair silhouette, so that counts by the root of their number.
+# Up to this many clusters, the log of the spectrum's gap counts too, with this weight.
+MOST_GAPS, GAP_WEIGHT = 32, 0.2
+# Few rows fall into clumps by chance, so the price rises with the log of what the memory lacks.
+SCARCITY_PRICE = 0.04
 # A change in the log of the count has a price, and counts as at least this large.
 CHANGE_PRICE, LEAST_CHANGE = 0.2, 0.1
 # So has falling short of a given count.
@@ -160,6 +166,8 @@ BIRTH_ROWS, BIRTH_DISTANCE = 4, 0.88
 WILD_MATES = 0.95
 # They score at least this share of what is doubtful, and have at least this separation.
 BIRTH_SCORE, LEAST_SEPARATION = 0.85, 0.2
+# With so many times the evidence needed, this separation will do.
+AMPLE_EVIDENCE, PROVEN_SEPARATION = 4, 0.15
 # Rows that come closer together than this are no more surprising.
 LEAST_SPAN = 200
 # Rows count in full if they lie this share of a doubtful row's distance from their centre.

@@ -46,10 +46,12 @@ def find_births(
         apart = separation(own, scores[members].mean())
         # Near copies of a row say less than as many different rows.
         variety = np.clip((1 - own) / (1 - predictor.doubt + TINY) / tuned.VARIED, tuned.VARIED, 1)
-        is_topic = own >= tuned.BIRTH_SCORE * predictor.doubt and apart >= tuned.LEAST_SEPARATION
+        evidence = apart * variety * _surprise(arrivals[members], apart)
+        is_ample = evidence >= tuned.AMPLE_EVIDENCE * needed
         if (
-            is_topic
-            and apart * variety * _surprise(arrivals[members], apart) >= needed
+            own >= tuned.BIRTH_SCORE * predictor.doubt
+            and apart >= (tuned.PROVEN_SEPARATION if is_ample else tuned.LEAST_SEPARATION)
+            and evidence >= needed
             and not _is_familiar(points[members], own, predictor.fringe)
         ):
             births.append(rows[members])

@@ -8,17 +8,17 @@ from viewkeel.model.clustering.hierarchy import Hierarchy
 from viewkeel.model.linalg import TINY, group_sums, membership
 
 # Rows enough for a silhouette, how many counts are tried first, and the search around the best.
-_SAMPLE_ROWS, _LEVELS, _FINER_STEPS = 1_500, 24, (0.07, 0.02, 0)
+_SAMPLE_ROWS, _LEVELS, _WIDEST_GAPS, _FINER_STEPS = 1_500, 24, 3, (0.07, 0.02, 0)
 
 
 class Levels:
     """Scores the levels from sums over the hierarchy's pieces, so that each costs little."""
 
     def __init__(
-        self, hierarchy: Hierarchy, points: np.ndarray, graph: sparse.csr_array, sparsity: float
+        self, hierarchy: Hierarchy, points: np.ndarray, graph: sparse.csr_array, gaps: np.ndarray
     ) -> None:
-        """`sparsity` is the usual distance from a point to its near neighbours."""
-        self._sparsity = sparsity
+        """`gaps` are those in the graph's spectrum after one mode, after two, and so on."""
+        self._gaps, self._dimensions = np.r_[gaps, 1], _dimensions(points)
         members = membership(hierarchy.pieces)
         sample = slice(None, None, len(points) // _SAMPLE_ROWS + 1)
         self._hierarchy, self._sizes = hierarchy, np.bincount(hierarchy.pieces)
@@ -34,18 +34,23 @@ class Levels:
         if low >= high:
             return min(low, counts[-1])
 
+        price = grain.price + tuned.SCARCITY_PRICE * np.log(
+            max(tuned.EXEMPLARS / self._sizes.sum(), 1)
+        )
+
         def best_of(tried: np.ndarray) -> tuple[int, float]:
             tried = np.unique(np.rint(tried).clip(low, high)).astype(int)
             silhouettes, modularities = np.array([self._scores(count) for count in tried]).T
             logs = np.log(tried)
-            weights = self._sparsity + tuned.CLARITY * silhouettes**2
-            merits = np.log(modularities.clip(0.01)) - grain.price * logs
-            merits += tuned.SILHOUETTE_WEIGHT * weights * silhouettes * (logs + grain.compactness)
+            merits = np.log(modularities.clip(0.01)) - price * logs
+            merits += self._dimensions**0.5 * silhouettes * (grain.compactness + grain.tilt * logs)
+            merits += tuned.GAP_WEIGHT * np.log(self._gaps.take(tried - 1, mode="clip"))
             change = np.abs(logs - np.log(present or 1)) + tuned.LEAST_CHANGE * (tried != present)
             merits -= tuned.CHANGE_PRICE * pull * change + tuned.SHORTFALL_PRICE * (tried < target)
             return int(tried[merits.argmax()]), silhouettes[merits.argmax()]
 
-        count, _ = best_of(np.r_[np.geomspace(2, high, _LEVELS), present, target])
+        widest = np.argsort(-self._gaps)[:_WIDEST_GAPS] + 1
+        count, _ = best_of(np.r_[np.geomspace(2, high, _LEVELS), widest, present, target])
         for step in _FINER_STEPS:
             steps = np.arange(-2, 3) * max(step * count, 1)
             count, silhouette = best_of(np.r_[count + steps, present])
@@ -56,6 +61,13 @@ class Levels:
         sizes, sampled = np.bincount(groups, self._sizes), groups[self._sampled_pieces]
         silhouette = _silhouette(group_sums(self._cosines, groups), sizes, sampled)
         return silhouette, _modularity(self._links, groups)
+
+
+def _dimensions(points: np.ndarray) -> float:
+    """How many the points fill: the participation ratio of their covariance."""
+    centred = points - points.mean(axis=0)
+    scatter = centred.T @ centred
+    return float(np.trace(scatter) ** 2 / (np.square(scatter).sum() + TINY))
 
 
 def _silhouette(cosines: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> float:

@@ -49,9 +49,14 @@ def smoothed(points: np.ndarray, graph: sparse.csr_array) -> np.ndarray:
     return unit_rows(points - points.mean(axis=0))
 
 
-def is_steady(graph: sparse.csr_array) -> bool:
-    """Whether neighbours, of rows in order of arrival, come together no more than any two do."""
+def is_steady(graph: sparse.csr_array, is_newborn: np.ndarray) -> bool:
+    """Whether neighbours, of rows in order of arrival, come together no more than any two do.
+
+    A newborn's rows always do. While they are few, they do not make a stream evolve.
+    """
     links, rows = graph.tocoo(), graph.shape[0]
     window = max(rows // 50, 10)
-    together = np.average(np.abs(links.row - links.col) <= window, weights=links.data + TINY)
+    is_ignored = is_newborn & (is_newborn.mean() < tuned.NEWBORN_SHARE)
+    weights = links.data * ~is_ignored[links.row] + TINY
+    together = np.average(np.abs(links.row - links.col) <= window, weights=weights)
     return bool(together < tuned.STEADY_CROWDING * 2 * window / rows)

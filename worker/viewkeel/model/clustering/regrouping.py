@@ -9,7 +9,7 @@ from viewkeel.model.clustering.count import Levels
 from viewkeel.model.clustering.graph import is_steady, nearest_neighbours, neighbour_graph, smoothed
 from viewkeel.model.clustering.hierarchy import Hierarchy
 from viewkeel.model.clustering.kmeans import seeded_groups, settled, votes
-from viewkeel.model.clustering.spectral import plain_modes, walk_coordinates
+from viewkeel.model.clustering.spectral import plain_modes, spectral_gaps, walk_coordinates
 from viewkeel.model.linalg import group_means, originals, renumbered, unit_rows
 from viewkeel.model.types import NO_CLUSTER
 
@@ -53,7 +53,9 @@ def _groups(
     graph = neighbour_graph(nearest, distances)
     few = np.s_[:, : tuned.FEW_NEIGHBOURS]
     smooth = smoothed(points, graph)
-    steady = not goal.may_evolve or is_steady(graph)
+    steady = not goal.may_evolve or is_steady(graph, np.isin(labels, goal.newborn))
+    # Beside a large cluster, a small one stands apart only on a sparse graph.
+    sparser = neighbour_graph(nearest[few], distances[few]) if steady else graph
     protected = np.union1d(goal.protected, goal.newborn) if steady else goal.protected
     islands = _islands(labels, protected, nearest[few])
     regime = tuned.STEADY if steady else tuned.EVOLVING
@@ -70,15 +72,14 @@ def _groups(
         pieces = min(len(points) // tuned.PIECE_ROWS, max(tuned.PIECES, 2 * present))
         tree = hierarchy(_held(smooth, labels, pull), max(pieces, 2 * fewest), fewest)
         counts = range(fewest, goal.most + 1)
-        levels = Levels(tree, points, graph, float(np.median(distances[few][:, -1])))
+        gaps = _gaps(sparser, len(goal.newborn), rng) if steady else np.ones(0)
+        levels = Levels(tree, points, graph, gaps)
         grain = goal.grain._replace(price=goal.grain.price + regime.surcharge)
         count = levels.best(counts, goal.fewest, grain, present, pull)
     coordinates = smooth
     if steady and 1 < count <= tuned.MOST_MODES:
-        sparser = neighbour_graph(nearest[few], distances[few])
         lowest = max(fewest, count // tuned.NEAR_COUNTS, 2)
         near = range(lowest, min(count + _SPARE_PIECES, goal.most) + 1)
-        # Beside a large cluster, a small one stands apart only on a sparse graph.
         if (modes := plain_modes(sparser, near, count, rng)) is not None:
             coordinates, count = modes, modes.shape[1]
         else:
@@ -89,6 +90,12 @@ def _groups(
         held = unit_rows(np.hstack([votes(held, count, rng), tuned.UNVOTED_WEIGHT * held]))
     tree = hierarchy(held, 2 * count + _SPARE_PIECES, count)
     return settled(held, tree.level(count)[tree.pieces], _ROUNDS, min(count, tree.size))
+
+
+def _gaps(graph: sparse.csr_array, newborns: int, rng: np.random.Generator) -> np.ndarray:
+    """Newborns may be too small to have modes, so a gap also speaks for so many more clusters."""
+    gaps = spectral_gaps(graph, tuned.MOST_GAPS, rng)[0]
+    return np.maximum(gaps, np.r_[np.ones(newborns), gaps][: len(gaps)])
 
 
 def _islands(labels: np.ndarray, protected: np.ndarray, nearest: np.ndarray) -> np.ndarray:

@@ -36,11 +36,19 @@ def plain_modes(
     graph: sparse.csr_array, counts: range, likely: int, rng: np.random.Generator
 ) -> np.ndarray | None:
     """A mode for each cluster, if the spectrum has a clear gap after one of `counts`."""
-    values, modes = leading_modes(_normalised(graph), counts[-1] + 1, rng)
-    fading = np.maximum(1 - values, 0) + _SLOWEST_FADING
-    needed = np.where(np.arange(1, len(values)) == likely, tuned.LIKELY_GAP, tuned.CLEAR_GAP)
-    clear = np.flatnonzero(fading[1:] > needed * fading[:-1]) + 1
+    gaps, modes = spectral_gaps(graph, counts[-1], rng)
+    needed = np.where(np.arange(len(gaps)) + 1 == likely, tuned.LIKELY_GAP, tuned.CLEAR_GAP)
+    clear = np.flatnonzero(gaps > needed) + 1
     return unit_rows(modes[:, : clear[-1]]) if len(clear) and clear[-1] >= counts[0] else None
+
+
+def spectral_gaps(
+    graph: sparse.csr_array, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `count` modes, how many times faster the next one fades; and the modes."""
+    values, modes = leading_modes(_normalised(graph), count + 1, rng)
+    fading = np.maximum(1 - values, 0) + _SLOWEST_FADING
+    return fading[1:] / fading[:-1], modes
 
 
 def leading_modes(
