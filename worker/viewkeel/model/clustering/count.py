@@ -34,9 +34,8 @@ class Levels:
         if low >= high:
             return min(low, counts[-1])
 
-        price = grain.price + tuned.SCARCITY_PRICE * np.log(
-            max(tuned.EXEMPLARS / self._sizes.sum(), 1)
-        )
+        scarcity = np.log(max(tuned.EXEMPLARS / self._sizes.sum(), 1))
+        price = grain.price + tuned.SCARCITY_PRICE * scarcity
 
         def best_of(tried: np.ndarray) -> tuple[int, float]:
             tried = np.unique(np.rint(tried).clip(low, high)).astype(int)

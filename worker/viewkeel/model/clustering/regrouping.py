@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from viewkeel.model import parameters as tuned
 from viewkeel.model.clustering.count import Levels
