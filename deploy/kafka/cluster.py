@@ -1,4 +1,4 @@
-"""Three Apache Kafka nodes on loopback, which elect leaders as slowly as a stock cluster does."""
+"""Three Apache Kafka nodes on loopback, as slow as stock ones to notice a dead broker."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor

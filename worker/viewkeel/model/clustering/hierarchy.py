@@ -31,9 +31,7 @@ class Hierarchy:
             # Rounding can leave no pair mutual.
             first = first if len(first) else costs[each, partners].argmin(keepdims=True)
             second = partners[first]
-            floors[first] = np.maximum(
-                costs[first, second], np.maximum(floors[first], floors[second])
-            )
+            floors[first] = np.max([costs[first, second], floors[first], floors[second]], axis=0)
             merges.append(np.column_stack([floors[first], names[first], names[second]]))
             each[second] = first
             left, into = np.unique(each, return_inverse=True)

@@ -27,7 +27,7 @@ from viewkeel.adapters.kafka.watch import InputWatch
 from viewkeel.config import Settings
 from viewkeel.errors import SettingsError, StateError
 from viewkeel.pipeline.base import BaseLoop
-from viewkeel.pipeline.commits.crash_guard import CrashGuard, Suspicion
+from viewkeel.pipeline.commits.crash_guard import CrashGuard
 from viewkeel.pipeline.commits.journal import Commit
 from viewkeel.pipeline.loop import Loop
 from viewkeel.pipeline.memory.budget import Budget, budget_bytes
@@ -77,9 +77,9 @@ class Takeovers:
             journal = KafkaJournal(source, found, self._owner, *parts)
             if found.change or found.bookmarks != ledger.bookmarks:
                 _log.warning("input change accepted", partition=tenure.partition, at=found.position)
-                journal.commit_nothing(Suspicion())
+                journal.commit_nothing(journal.suspicion.cleared())
             elif tenure.last_error and journal.suspicion.crashes:
-                journal.commit_nothing(Suspicion())
+                journal.commit_nothing(journal.suspicion.cleared())
             elif not self._is_like(last):
                 journal.commit_nothing(journal.suspicion)
             guard = CrashGuard(journal.suspicion, journal.position)
