@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.model.promises.topics import started
+from tests.support.blobs import blobs
 from viewkeel import ViewClusterer
 from viewkeel.model import parameters as tuned
 from viewkeel.scoring import accuracy
@@ -57,3 +58,12 @@ def test_a_view_that_began_with_few_items_is_not_kept_raw_for_long():
     rows = topics.draw(tuned.RAW_ITEMS)[0]
     consumer.learn({"text": rows, "title": rows})
     assert [layer.raw for layer in consumer.model._model.layers] == [None, None]
+
+
+@pytest.mark.parametrize("items", [1, 3, 5, 25])
+def test_a_view_of_a_few_items_does_not_hurt(items):
+    (first, second), truth = blobs(1_200, widths=(64, 48), clusters=5)
+    model = ViewClusterer()
+    model.add_view(first[:1_000], name="a", ids=range(1_000))
+    model.add_view(second[:items], name="b", ids=range(items))
+    assert accuracy(truth[1_000:], model.predict({"a": first[1_000:], "b": second[1_000:]})) > 0.97

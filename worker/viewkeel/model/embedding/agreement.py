@@ -15,7 +15,8 @@ class Agreement:
     """
 
     def __init__(self, covariance: np.ndarray, owners: np.ndarray, overlap: np.ndarray) -> None:
-        self._owners = owners
+        self._owners, own_rows = owners, np.diag(overlap)
+        self._is_scant = (own_rows < tuned.FEWEST_SHARED_ROWS) & (2 * own_rows < own_rows.max())
         self._whitening = np.zeros_like(covariance)
         for view in range(len(overlap)):
             block = np.ix_(owners == view, owners == view)
@@ -39,13 +40,15 @@ class Agreement:
     def weights(self, structure: np.ndarray) -> np.ndarray:
         """Each view's say, up to 1, by what it tells of itself and of the others."""
         told = structure + self._shared.max(axis=1) + tuned.LEAST_WEIGHT
-        richest = told.argmax()
+        richest = np.where(self._is_scant, -np.inf, told).argmax()
         circles = connected_components(self._shared > 0)[1]
         agrees = circles == circles[richest]
         weights = np.minimum(told / told[richest] / tuned.AMPLE_SHARE, 1) ** 2
         # A view of something else cannot help, and the others may vouch for each other.
         weights[~agrees] *= 0 if agrees.sum() > 1 else (told[~agrees] / told[richest]) ** 2
+        # One that cannot be compared is given the benefit of the doubt, if it has rows enough.
         weights[~self._comparable[richest] & ~agrees] = 1
+        weights[self._is_scant] = 0
         return np.maximum(weights, tuned.LEAST_WEIGHT)
 
     def strength(self, weights: np.ndarray) -> float:
