@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.model.consumer import kinds
+from tests.model.consumer import Consumer, kinds
 from tests.model.promises.topics import USUAL_TOPICS, label_of, started
 from viewkeel import limits
 from viewkeel.model import parameters as tuned
@@ -113,3 +113,21 @@ def test_a_newborn_forces_a_merge_only_once_it_has_lasted(clusterer):
     consumer.learn(topics.draw(tuned.LASTING_ROWS, among)[0], size=200)
     assert kinds(consumer.take_events()) == ["merge"]
     assert len(consumer.live) == USUAL_TOPICS
+
+
+@pytest.mark.parametrize("clusters", ["auto", 5])
+@pytest.mark.parametrize("count", [3, 15])
+def test_topics_that_arrive_together_each_get_an_id(clusterer, clusters, count):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(5 + count, 384))
+
+    def about(which):
+        return centres[which] + 0.5 * rng.normal(size=(len(which), 384))
+
+    consumer, truth = Consumer(clusterer(clusters)), np.repeat(np.arange(5, 5 + count), 10)
+    consumer.begin(about(rng.integers(5, size=2_000)))
+    known = list(consumer.live)
+    consumer.learn(about(truth))
+    labels = consumer.model.predict({"text": about(truth)})
+    assert not np.isin(labels, known).any()
+    assert accuracy(truth, labels) > 0.85

@@ -31,6 +31,7 @@ def find_births(
     nearest = np.maximum(scores / coverage, tuned.WILD_MATES * (coverage < tuned.LEAST_COVERAGE))
     is_mate = points[start:] @ points.T > np.maximum(nearest, nearest[start:, None])
     mates, is_free, births = is_mate.sum(axis=1), np.ones(len(points), bool), []
+    least = tuned.BIRTH_SCORE * predictor.doubt
     for seed in np.argsort(-mates, kind="stable")[: np.count_nonzero(mates >= tuned.BIRTH_ROWS)]:
         members = is_mate[seed] & is_free
         if not is_free[start + seed] or np.count_nonzero(members) < tuned.BIRTH_ROWS:
@@ -38,6 +39,11 @@ def find_births(
         for _ in range(_GROWTH_ROUNDS):
             cosines = _cosines_to(points, members)
             members = is_free & (1 - cosines < tuned.BIRTH_DISTANCE * (1 - nearest))
+        # Far from every cluster, unrelated topics are mates too. Keep to the seed's own.
+        if members.any() and cosines[members].mean() < least:
+            close = members & (points @ points[start + seed] > least**2)
+            if np.count_nonzero(close) >= tuned.BIRTH_ROWS:
+                members, cosines = close, _cosines_to(points, close)
         is_free[start + seed] = False
         if np.count_nonzero(members) < tuned.BIRTH_ROWS:
             continue
@@ -49,7 +55,7 @@ def find_births(
         evidence = apart * variety * _surprise(arrivals[members], apart)
         is_ample = evidence >= tuned.AMPLE_EVIDENCE * needed
         if (
-            own >= tuned.BIRTH_SCORE * predictor.doubt
+            own >= least
             and apart >= (tuned.PROVEN_SEPARATION if is_ample else tuned.LEAST_SEPARATION)
             and evidence >= needed
             and not _is_familiar(points[members], own, predictor.fringe)
