@@ -199,6 +199,10 @@ def test_columns_of_any_size_are_answered_alike(factor, origin):
     assert np.mean(migrated(old).predict({"far": far}).labels == then["predicted"]) >= 0.95
 
 
+def seems_steady(graph):
+    return is_steady(graph, np.zeros(graph.shape[0], bool))
+
+
 def with_memory_in_runs(sizes, born):
     """One cluster's rows all come after the others'."""
     old = stored(stream("batches-auto-resting"))
@@ -212,8 +216,8 @@ def with_memory_in_runs(sizes, born):
 
 
 def test_a_memory_that_kept_only_a_large_clusters_latest_rows_still_shows_a_steady_stream():
-    assert is_steady(with_memory_in_runs([1_400, 1_400, 50_000], born=[0, 0, 0]))
-    assert not is_steady(with_memory_in_runs([1_400, 1_400, 50_000], born=[0, 0, 5]))
+    assert seems_steady(with_memory_in_runs([1_400, 1_400, 50_000], born=[0, 0, 0]))
+    assert not seems_steady(with_memory_in_runs([1_400, 1_400, 50_000], born=[0, 0, 5]))
 
 
 def test_a_table_predicts_its_items_labels():
